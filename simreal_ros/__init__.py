@@ -1,0 +1,1 @@
+"""Close the sim-to-real gap on robot arms."""

@@ -1,0 +1,1 @@
+"""The arm as the controller knows it: rigid bodies, drives, payload and corrector."""

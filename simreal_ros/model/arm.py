@@ -1,0 +1,177 @@
+"""The rigid bodies of a fixed-base arm, as a Pinocchio model."""
+
+import copy
+import xml.etree.ElementTree as ET
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pinocchio as pin
+
+from simreal_ros.arrays import Mask, Matrix, Vector
+from simreal_ros.errors import InputError, UnknownNameError
+from simreal_ros.model.chain import arm_joints, driven_joints, tool_link
+from simreal_ros.model.description import parse_description, read_description
+
+STANDARD_GRAVITY = (0.0, 0.0, -9.81)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The URDF's limits, each of shape (joints,); infinite where it states none, or zero."""
+
+    lower: Vector
+    upper: Vector
+    velocity: Vector
+    effort: Vector
+
+
+class Arm:
+    """Kinematics, inertias and limits of the chosen joints; the others are locked, mass kept.
+
+    Every joint vector in this package is in the order of `joints`, from base to tip. A continuous
+    joint has one unbounded angle, so positions and velocities have the same length.
+
+    Args:
+        urdf: URDF text. Meshes are not needed.
+        joints: The joints that move, in any order. Default: the URDF's main chain.
+        tool_frame: The link that carries payloads. Default: the tip of the chain.
+        gravity: In the frame of the URDF's root link, m/s^2.
+    """
+
+    def __init__(
+        self,
+        urdf: str,
+        joints: Sequence[str] | None = None,
+        tool_frame: str | None = None,
+        gravity: Sequence[float] = STANDARD_GRAVITY,
+    ) -> None:
+        robot = parse_description(urdf)
+        whole = _build_whole_robot(robot)
+        chosen = _checked_joints(robot, joints)
+        locked = [index for index, name in enumerate(whole.names) if index and name not in chosen]
+        self.urdf = urdf
+        self.name = robot.get("name", "")
+        self.model = pin.buildReducedModel(whole, locked, pin.neutral(whole))
+        self.model.gravity.linear = np.array(gravity, dtype=float)
+        self.joints: tuple[str, ...] = tuple(self.model.names)[1:]
+
+        by_name = {joint.get("name"): joint for joint in robot.findall("joint")}
+        elements = [by_name[name] for name in self.joints]
+        self.continuous: Mask = np.array([e.get("type") == "continuous" for e in elements])
+        self.prismatic: Mask = np.array([e.get("type") == "prismatic" for e in elements])
+        self.limits = _read_limits(self.model, self.continuous)
+        self.tool_frame = self._checked_tool(tool_frame)
+        self.tool_id: int = self.model.getFrameId(self.tool_frame, pin.FrameType.BODY)
+        self._data = self.model.createData()
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | Path,
+        joints: Sequence[str] | None = None,
+        tool_frame: str | None = None,
+        gravity: Sequence[float] = STANDARD_GRAVITY,
+    ) -> "Arm":
+        """The arm in a URDF or xacro file."""
+        return cls(read_description(path), joints, tool_frame, gravity)
+
+    @property
+    def gravity(self) -> Vector:
+        """m/s^2 in the root frame, shape (3,)."""
+        return np.array(self.model.gravity.linear)
+
+    @property
+    def link_parameters(self) -> Matrix:
+        """(m, mc, Ixx, Ixy, Iyy, Ixz, Iyz, Izz) of each body in its joint's frame: (joints, 10)."""
+        return np.array([inertia.toDynamicParameters() for inertia in self.model.inertias[1:]])
+
+    def with_link_parameters(self, parameters: Matrix) -> "Arm":
+        """A copy with other `link_parameters`. Its `urdf` text is unchanged."""
+        arm = copy.copy(self)
+        arm.model = self.model.copy()
+        for body, row in enumerate(parameters, start=1):
+            massless = row[0] == 0.0
+            arm.model.inertias[body] = (
+                pin.Inertia.Zero() if massless else pin.Inertia.FromDynamicParameters(row)
+            )
+        arm._data = arm.model.createData()
+        return arm
+
+    def inverse_dynamics(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
+        """Rigid-body torque in Nm, without armature or friction."""
+        return np.array(pin.rnea(self.model, self._data, position, velocity, acceleration))
+
+    def gravity_torque(self, position: Vector) -> Vector:
+        """The torque that holds the arm still, Nm."""
+        return np.array(pin.computeGeneralizedGravity(self.model, self._data, position))
+
+    def mass_matrix(self, position: Vector) -> Matrix:
+        """kg m^2, without armature, shape (joints, joints)."""
+        return np.array(pin.crba(self.model, self._data, position))
+
+    def tool_pose(self, position: Vector) -> Matrix:
+        """The tool frame in the root frame, shape (4, 4)."""
+        pin.framesForwardKinematics(self.model, self._data, position)
+        return np.array(self._data.oMf[self.tool_id].homogeneous)
+
+    def tool_jacobian(self, position: Vector) -> Matrix:
+        """Linear, then angular velocity of the tool in the root's axes, shape (6, joints)."""
+        jacobian = pin.computeFrameJacobian(
+            self.model, self._data, position, self.tool_id, pin.LOCAL_WORLD_ALIGNED
+        )
+        return np.array(jacobian).reshape(6, -1)
+
+    def sample_positions(self, count: int, seed: int = 0) -> Matrix:
+        """Uniform poses within the limits and half a turn of their middle, (count, joints)."""
+        lower = np.where(np.isfinite(self.limits.lower), self.limits.lower, -np.pi)
+        upper = np.where(np.isfinite(self.limits.upper), self.limits.upper, np.pi)
+        middle, half = (lower + upper) / 2, np.minimum((upper - lower) / 2, np.pi)
+        return middle + half * np.random.default_rng(seed).uniform(-1, 1, (count, len(middle)))
+
+    def _checked_tool(self, requested: str | None) -> str:
+        links = [frame for frame in self.model.frames if frame.type == pin.FrameType.BODY]
+        if not requested:
+            return tool_link([f.name for f in links if f.parentJoint == len(self.joints)])
+        moving = [frame.name for frame in links if frame.parentJoint > 0]
+        if requested not in moving:
+            raise UnknownNameError("tool frame", requested, moving)
+        return requested
+
+
+def _checked_joints(robot: ET.Element, joints: Sequence[str] | None) -> list[str]:
+    valid = driven_joints(robot)
+    chosen = list(joints or arm_joints(robot))
+    if not chosen:
+        raise InputError("The URDF has no revolute, continuous or prismatic joint.")
+    for name in chosen:
+        if name not in valid:
+            raise UnknownNameError("joint", name, valid)
+        if chosen.count(name) > 1:
+            raise InputError(f"The joint {name!r} is listed twice.")
+    return chosen
+
+
+def _build_whole_robot(robot: ET.Element) -> pin.Model:
+    """Pinocchio's model, with continuous joints made revolute to keep one coordinate for each."""
+    robot = copy.deepcopy(robot)
+    for joint in robot.findall("joint[@type='continuous']"):
+        joint.set("type", "revolute")
+        if joint.find("limit") is None:
+            ET.SubElement(joint, "limit", effort="0", velocity="0")
+    try:
+        return pin.buildModelFromXML(ET.tostring(robot, encoding="unicode"))
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"The robot description is not a valid URDF: {error}") from error
+
+
+def _read_limits(model: pin.Model, continuous: Mask) -> Limits:
+    lower, upper = np.array(model.lowerPositionLimit), np.array(model.upperPositionLimit)
+    unbounded = continuous | (lower == upper)
+    return Limits(
+        lower=np.where(unbounded, -np.inf, lower),
+        upper=np.where(unbounded, np.inf, upper),
+        velocity=np.where(model.velocityLimit > 0, model.velocityLimit, np.inf),
+        effort=np.where(model.effortLimit > 0, model.effortLimit, np.inf),
+    )

@@ -1,0 +1,110 @@
+"""Everything that is known about one arm: what a model folder holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.conventions import Conventions
+from simreal_ros.model.drive import Drive
+from simreal_ros.model.payload import Payload, carrying
+from simreal_ros.model.prior import prior_covariance, prior_drive, torque_scale
+from simreal_ros.sections import per_joint
+
+
+@dataclass(frozen=True)
+class ArmModel:
+    """Rigid bodies, drives, the doubt about both, and the learned corrector.
+
+    The torque it describes is the reported effort in Nm, gravity included.
+
+    Attributes:
+        arm: Rigid bodies, with identified inertias once calibrated.
+        drive: Armature, friction and offset.
+        covariance: Of the parameters. For n joints the first 14 n are: ten for each link, then n
+            each of armature, Coulomb friction, viscous friction and offset.
+        noise: RMS error of the model's torque on motion that was not fitted, Nm, shape (joints,).
+        contact_threshold: The external torque that ordinary motion stays under, Nm, shape
+            (joints,); None where it was not measured.
+        delay: From a command to the start of its effect, s; None where it was not measured.
+        lag: Time constant of the torque's response after the delay, s.
+        conventions: What the robot does by itself.
+        corrector: The ONNX ensemble, or None.
+        calibrated: False for a bare URDF.
+    """
+
+    arm: Arm
+    drive: Drive
+    covariance: Matrix
+    noise: Vector
+    contact_threshold: Vector | None = None
+    delay: float | None = None
+    lag: float = 0.0
+    conventions: Conventions = field(default_factory=Conventions)
+    corrector: bytes | None = field(default=None, repr=False)
+    calibrated: bool = False
+
+    @classmethod
+    def uncalibrated(cls, arm: Arm, conventions: Conventions | None = None) -> "ArmModel":
+        """The URDF as it is, with priors for what it does not say."""
+        drive = prior_drive(arm)
+        return cls(
+            arm,
+            drive,
+            prior_covariance(arm, drive),
+            noise=0.008 * torque_scale(arm),
+            conventions=conventions or Conventions(gravity=tuple(arm.gravity)),
+        )
+
+    @classmethod
+    def from_urdf(
+        cls,
+        path: str | Path,
+        joints: Sequence[str] | None = None,
+        tool_frame: str | None = None,
+        conventions: Conventions | None = None,
+    ) -> "ArmModel":
+        """The uncalibrated model of a URDF or xacro file."""
+        conventions = conventions or Conventions()
+        arm = Arm.from_file(path, joints, tool_frame, conventions.gravity)
+        return cls.uncalibrated(arm, conventions)
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        """The order of every joint vector."""
+        return self.arm.joints
+
+    @cached_property
+    def effort_scale(self) -> Vector:
+        """Nm for each unit of reported effort, shape (joints,)."""
+        return per_joint(self.conventions.effort_scale, 1.0, self.joints, "robot.effort_scale")
+
+    @cached_property
+    def robots_own_arm(self) -> Arm:
+        """The arm whose weight the robot adds to commands, or leaves out of its effort.
+
+        Where effort leaves gravity out, calibration cannot see it, and the URDF's stands for it
+        both ways, so that its error cancels.
+        """
+        arm, robot = self.arm, self.conventions
+        if not robot.effort_includes_gravity:
+            arm = Arm(arm.urdf, arm.joints, arm.tool_frame, robot.gravity)
+        load = Payload.point(robot.compensated_mass, robot.compensated_center)
+        return carrying(arm, load.parameters)
+
+    def torque_from_effort(self, position: Matrix, effort: Matrix) -> Matrix:
+        """Reported effort as Nm with gravity; one sample (joints,) or many (samples, joints)."""
+        return effort * self.effort_scale + self._unreported_gravity(position)
+
+    def effort_from_torque(self, position: Matrix, torque: Matrix) -> Matrix:
+        """The inverse of `torque_from_effort`: what the robot would report."""
+        return (torque - self._unreported_gravity(position)) / self.effort_scale
+
+    def _unreported_gravity(self, position: Matrix) -> Matrix:
+        if self.conventions.effort_includes_gravity:
+            return np.zeros_like(position)
+        return np.apply_along_axis(self.robots_own_arm.gravity_torque, -1, position)

@@ -1,0 +1,66 @@
+"""The friction law, in the one form that calibration, the loop and the simulator share.
+
+For a motor with speed w that transmits the torque t:
+
+    f = (coulomb + load |t| + stribeck exp(-(w / stribeck_speed)^2)) z
+        + viscous w + power |w|^exponent sign(w) + asymmetry |w|
+
+The direction z in [-1, 1] is tanh(w / smoothing), or with hysteresis the Dahl state, which
+follows sign(w) over `dahl_travel`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields
+
+from simreal_ros.arrays import Vector
+from simreal_ros.model.compiled import kernel, table
+from simreal_ros.model.drive import Drive, Motor
+
+
+class MotorState:
+    """A `Motor` and its friction direction, as a row of a kernel's table."""
+
+    __annotations__ = {**Motor.__annotations__, "direction": float}
+
+
+def motor_table(drive: Drive) -> Sequence[MotorState]:
+    """Fresh state for `drive_torque`, one row for each motor."""
+    rows = table(MotorState, len(drive.motors))
+    for row, motor in zip(rows, drive.motors, strict=True):
+        for field in fields(Motor):
+            setattr(row, field.name, getattr(motor, field.name))
+    return rows
+
+
+@kernel
+def drive_torque(
+    motors: Sequence[MotorState],
+    dt: float,
+    velocity: Vector,
+    acceleration: Vector,
+    load: Vector,
+    torque: Vector,
+) -> None:
+    """Advance each motor's `direction` by `dt` s; write rotor and friction torque (Nm) to `torque`.
+
+    `load` is the rigid-body torque of each joint in Nm. The drive's offset is not included.
+    """
+    torque[:] = 0.0
+    for motor in motors:
+        speed = velocity[motor.joint] + motor.ratio * velocity[motor.partner]
+        if motor.dahl_travel > 0.0:
+            approach = 1.0 - math.exp(-abs(speed) * dt / motor.dahl_travel)
+            motor.direction += approach * (math.copysign(1.0, speed) - motor.direction)
+        else:
+            motor.direction = math.tanh(speed / motor.smoothing)
+        level = motor.coulomb + motor.load * abs(load[motor.joint])
+        level += motor.stribeck * math.exp(-((speed / motor.stribeck_speed) ** 2))
+        total = level * motor.direction + motor.viscous * speed + motor.asymmetry * abs(speed)
+        if motor.power != 0.0:
+            total += motor.power * math.copysign(1.0, speed) * abs(speed) ** motor.exponent
+        total += motor.armature * (
+            acceleration[motor.joint] + motor.ratio * acceleration[motor.partner]
+        )
+        torque[motor.joint] += total
+        torque[motor.partner] += motor.ratio * total

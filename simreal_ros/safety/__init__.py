@@ -1,0 +1,1 @@
+"""Monitors, the safety state machine, and the fallback that brakes and holds."""
