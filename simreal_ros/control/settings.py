@@ -1,0 +1,90 @@
+"""The parameters of `ControlLoop`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from simreal_ros.safety.settings import GainSettings, LimitSettings, MonitorSettings
+from simreal_ros.sections import Section
+
+
+class ReferenceSettings(Section):
+    """The reference model: the response to a streamed target that your simulator assumes."""
+
+    bandwidth: float = Field(
+        default=20.0,
+        ge=1.0,
+        le=100.0,
+        description="Natural frequency, rad/s: sqrt(kp / inertia) of the simulator's servo.",
+    )
+    damping: float = Field(default=1.0, ge=0.3, le=3.0, description="Damping ratio.")
+
+
+class AdaptationSettings(Section):
+    """The adaptive law, which takes what the model and the estimator leave."""
+
+    rate: float = Field(
+        default=1.0, ge=0.0, le=4.0, description="Multiplies the adaptation gain. 0 turns it off."
+    )
+    leakage: float = Field(
+        default=0.5, ge=0.0, le=20.0, description="How fast adapted torque is forgotten, 1/s."
+    )
+    dead_zone: float = Field(
+        default=5e-5, ge=0.0, le=0.01, description="Errors below this teach nothing, rad."
+    )
+    authority: float = Field(
+        default=0.1,
+        gt=0.0,
+        le=0.5,
+        description="Bound on each adapted term, as a share of the joint's torque.",
+    )
+
+
+class EstimatorSettings(Section):
+    """The EKF for payload and friction."""
+
+    backend: Literal["compiled", "filterpy"] = Field(
+        default="compiled",
+        description="`filterpy` is the reference that the compiled filter is tested against.",
+    )
+    friction_drift: float = Field(
+        default=0.02,
+        ge=0.0,
+        le=1.0,
+        description="How fast friction may change, as a share of itself in one second.",
+    )
+
+
+class FeedForwardSettings(Section):
+    """Switches for comparisons. The monitors run whatever they say.
+
+    With the first three off and `adaptation.rate` at 0, the loop is a PID with gravity.
+    """
+
+    dynamics: bool = Field(default=True, description="Inertia and friction; gravity stays on.")
+    corrector: bool = Field(default=True, description="The ensemble's correction.")
+    estimator: bool = Field(default=True, description="The EKF's payload and friction.")
+    integral_gain: float = Field(
+        default=0.0,
+        ge=0.0,
+        le=200.0,
+        description="A plain integral term, as Ki / Kp in 1/s, for a PID to compare with.",
+    )
+
+
+class LoopSettings(Section):
+    """All that `ControlLoop` needs beside the model.
+
+    `mode` and `estimator.backend` are fixed at start; the rest can change while it runs.
+    """
+
+    mode: Literal["observe", "control"] = Field(
+        default="observe", description="`observe` never gives a command."
+    )
+    gains: GainSettings = GainSettings()
+    reference: ReferenceSettings = ReferenceSettings()
+    adaptation: AdaptationSettings = AdaptationSettings()
+    estimator: EstimatorSettings = EstimatorSettings()
+    feed_forward: FeedForwardSettings = FeedForwardSettings()
+    limits: LimitSettings = LimitSettings()
+    monitor: MonitorSettings = MonitorSettings()
