@@ -35,6 +35,7 @@ class ArmModel:
         conventions: What the robot does by itself.
         corrector: The ONNX ensemble, or None.
         calibrated: False for a bare URDF.
+        cutoff: The band in which `noise` was measured, Hz; None for a bare URDF.
     """
 
     arm: Arm
@@ -47,6 +48,7 @@ class ArmModel:
     conventions: Conventions = field(default_factory=Conventions)
     corrector: bytes | None = field(default=None, repr=False)
     calibrated: bool = False
+    cutoff: float | None = None
 
     @classmethod
     def uncalibrated(cls, arm: Arm, conventions: Conventions | None = None) -> "ArmModel":
@@ -72,6 +74,13 @@ class ArmModel:
         conventions = conventions or Conventions()
         arm = Arm.from_file(path, joints, tool_frame, conventions.gravity)
         return cls.uncalibrated(arm, conventions)
+
+    @staticmethod
+    def load(path: str | Path) -> "ArmModel":
+        """The model in a folder that `simreal calibrate` wrote."""
+        from simreal_ros.model.folder import load_model  # which imports this module
+
+        return load_model(path)
 
     @property
     def joints(self) -> tuple[str, ...]:
