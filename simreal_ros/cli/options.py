@@ -1,0 +1,50 @@
+"""The options that several commands share, and the parameters that they add up to."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simreal_ros.configuration import LoopParameters, build_section, read_parameters
+from simreal_ros.errors import InputError
+
+UrdfOption = Annotated[Path | None, typer.Option("--urdf", help="The arm's URDF or xacro file.")]
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", help="A model folder from `simreal calibrate`.")
+]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", help="The nodes' parameter YAML. Other options win.")
+]
+JointsOption = Annotated[
+    str | None,
+    typer.Option("--joints", help="The arm's joints, with commas. Default: the URDF's main chain."),
+]
+ToolFrameOption = Annotated[
+    str | None, typer.Option("--tool-frame", help="The link that carries payloads.")
+]
+NamespaceOption = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="The ROS namespace of the arm's nodes.")
+]
+
+
+def parameters_from(
+    config: Path | None = None,
+    *,
+    urdf: Path | None = None,
+    model: Path | None = None,
+    joints: str | None = None,
+    tool_frame: str | None = None,
+    namespace: str | None = None,
+    **fixed: Any,
+) -> LoopParameters:
+    """The configuration, overridden by the options given and by `fixed`, such as mode="observe"."""
+    if urdf and model:
+        raise InputError("Give --model or --urdf, not both: a model folder holds its own URDF.")
+    values = read_parameters(config, namespace=namespace) if config else {}
+    if urdf or model:
+        values |= {"urdf": str(urdf or ""), "model": str(model or ""), "robot_description": ""}
+    if joints:
+        values["joints"] = joints.replace(",", " ").split()
+    if tool_frame:
+        values["tool_frame"] = tool_frame
+    return build_section(LoopParameters, values | fixed)

@@ -1,0 +1,84 @@
+"""The parameters that say which arm this is and how to reach it."""
+
+from typing import ClassVar
+
+from pydantic import Field, model_validator
+
+from simreal_ros.control.settings import LoopSettings
+from simreal_ros.model.conventions import Conventions
+from simreal_ros.sections import Section
+
+
+class RobotParameters(Section):
+    """What every node and command needs to know about the arm."""
+
+    model: str = Field(
+        default="",
+        description="A model folder from `simreal calibrate`. It holds its own URDF, so `urdf` and "
+        "`robot_description` are then not read.",
+    )
+    urdf: str = Field(default="", description="Path of a URDF or xacro file.")
+    robot_description: str = Field(
+        default="",
+        description="URDF text. Without it, `model` or `urdf`, nodes wait for the topic "
+        "`robot_description`.",
+    )
+    joints: tuple[str, ...] = Field(
+        default=(),
+        description="The arm's joints in the order of the command, which is also the order of "
+        "every per-joint list. Default: the model's, from base to tip.",
+    )
+    joint_prefix: str = Field(
+        default="",
+        description="Picks the arm whose joints begin with it. If none do, it is put before the "
+        "URDF's joint names on every topic, so that one model serves two arms.",
+    )
+    tool_frame: str = Field(
+        default="", description="The link that carries payloads. Default: the tip of the arm."
+    )
+    state_topic: str = Field(
+        default="joint_states", min_length=1, description="Where the arm's JointState comes from."
+    )
+    command_topic: str = Field(
+        default="forward_effort_controller/commands",
+        min_length=1,
+        description="Where torque goes in control mode, as Float64MultiArray.",
+    )
+    state_timeout: float = Field(
+        default=0.1,
+        gt=0.0,
+        description="Joint states count as lost after this long on the steady clock, s.",
+    )
+    takes_torque: bool = Field(
+        default=True, description="False for an arm with no torque interface: control is refused."
+    )
+    robot: Conventions = Conventions()
+
+    @property
+    def describes_arm(self) -> bool:
+        """Whether a model can be loaded without the `robot_description` topic."""
+        return bool(self.model or self.urdf or self.robot_description)
+
+
+class LoopParameters(LoopSettings, RobotParameters):
+    """The arm, and the settings of the loop that runs on it."""
+
+    CHANGEABLE: ClassVar[tuple[str, ...]] = (
+        "gains",
+        "reference",
+        "adaptation",
+        "estimator.friction_drift",
+        "feed_forward",
+        "limits",
+        "monitor",
+    )
+    """The parameters, or whole groups, that may change while a node runs."""
+
+    @model_validator(mode="after")
+    def _control_needs_torque(self) -> "LoopParameters":
+        if self.mode == "control" and not self.takes_torque:
+            raise ValueError(
+                "Control mode is refused: this arm takes no torque commands (`takes_torque` is "
+                "false). Use `mode: observe`, which monitors it and can stop it by its own means."
+            )
+        return self

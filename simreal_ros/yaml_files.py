@@ -1,0 +1,139 @@
+"""The one reader of YAML: files as editors save them in, plain values or a clear error out."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from simreal_ros.errors import InputError
+
+MAX_BYTES = 32 * 2**20
+MAX_DEPTH = 32
+MAX_VALUES = 2_000_000  # counted with aliases expanded
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark begins the same way
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_TAG = "tag:yaml.org,2002:"
+# Numbers as in YAML 1.2, where 1e-3 is one and 1:30 is not; booleans as ROS reads them.
+_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"(?i:true|false|yes|no|on|off)",
+    "int": r"[-+]?[0-9]{1,100}",
+    "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]?\.(?i:inf)|\.(?i:nan)",
+    "merge": r"<<",
+}
+_INDENT = re.compile(r"^[ \u00a0]+", re.MULTILINE)
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Keys are always text, and may not repeat."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen: dict[str, int] = {}
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise _problem("a key must be a plain name", key.start_mark)
+            if key.value in seen:
+                text = f"{key.value!r} was already set on line {seen[key.value]}; keep one of them"
+                raise _problem(text, key.start_mark)
+            seen[key.value] = key.start_mark.line + 1
+            if key.tag != _TAG + "merge":
+                key.tag = _TAG + "str"
+        return super().construct_mapping(node, deep)
+
+
+_Loader.yaml_implicit_resolvers = {
+    None: [(_TAG + kind, re.compile(rf"(?:{pattern})\Z")) for kind, pattern in _SCALARS.items()]
+}
+_Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))  # 010 is ten, not octal
+
+
+def read_yaml(path: str | Path, what: str = "the YAML file") -> dict[str, Any]:
+    """The mapping at the top of a file; `what` names the kind of file in errors."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {what} {path}: {error.strerror}.") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MiB, so it cannot be {what}.")
+    document = parse_yaml(_decode(content, str(path)), str(path))
+    if document is None:
+        raise InputError(f"{path} is empty, so it cannot be {what}.")
+    if not isinstance(document, dict):
+        raise InputError(f"{path} cannot be {what}: it does not consist of `key: value` lines.")
+    return document
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    """The value of YAML text, or None if it is empty; `source` names it in errors."""
+    # Text pasted from a web page is indented with no-break spaces, which YAML takes for letters.
+    text = _INDENT.sub(lambda indent: " " * len(indent[0]), text).rstrip("\x1a")
+    try:
+        _check_size(text)
+        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_explain(error, text, source)) from error
+    except (yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError) as error:
+        # PyYAML's constructors raise plain errors on a value that contradicts its explicit tag.
+        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
+    if len(documents) > 1:
+        raise InputError(f"{source} holds {len(documents)} documents; remove the `---` between.")
+    return documents[0] if documents else None
+
+
+def _decode(content: bytes, source: str) -> str:
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in content[:2]:
+        encoding = "utf-16-le" if content[0] else "utf-16-be"
+    for candidate in (encoding, "cp1252"):
+        try:
+            text = content.decode(candidate)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text
+    raise InputError(f"{source} is not a text file. Save it as UTF-8.")
+
+
+def _check_size(text: str) -> None:
+    """Refuse what would exhaust stack or memory, from the parser's events, before it is built."""
+    values = 0
+    anchored: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            anchored[anchor] = values - before
+        elif isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == anchor for anchor, _ in open_collections):
+                raise _problem(f"*{event.anchor} is used inside itself", event.start_mark)
+            values += anchored.get(event.anchor, 0)
+        values += isinstance(event, yaml.NodeEvent)
+        if len(open_collections) > MAX_DEPTH:
+            raise _problem(f"it is nested more than {MAX_DEPTH} levels deep", event.start_mark)
+        if values > MAX_VALUES:
+            raise _problem(f"it holds more than {MAX_VALUES} values", event.start_mark)
+
+
+def _problem(text: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=text, problem_mark=mark)
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = "".join(text.splitlines()[number : number + 1])
+    cause = error.problem
+    if line.lstrip(" ").startswith("\t"):
+        cause = "it is indented with a tab, which YAML forbids; use spaces"
+    elif error.context and error.context_mark:
+        cause = f"{cause} ({error.context} that began on line {error.context_mark.line + 1})"
+    return f"{source}, line {number + 1}: {cause}."
