@@ -1,0 +1,40 @@
+# Builds the messages and installs the package. colcon runs it directly, pip through setup.py.
+cmake_minimum_required(VERSION 3.16)
+project(simreal_ros)
+
+option(SIMREAL_INSTALL_PYTHON "Install the Python sources (off where pip installs them)" ON)
+
+set(message_dependencies builtin_interfaces geometry_msgs std_msgs)
+set(nodes adaptation recorder trajectory_server twin visualizer watchdog)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+foreach(dependency IN LISTS message_dependencies)
+  find_package(${dependency} REQUIRED)
+endforeach()
+
+file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg srv/*.srv)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_dependencies})
+include(cmake/drop_missing_includes.cmake)
+
+# An executable called `name`, which runs the Python module `module`.
+function(install_entry_point name module destination)
+  configure_file(cmake/entry_point.py.in "entry_points/${name}" @ONLY)
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/entry_points/${name}" DESTINATION "${destination}")
+endfunction()
+
+foreach(node IN LISTS nodes)
+  install_entry_point(${node} ${PROJECT_NAME}.nodes.${node} lib/${PROJECT_NAME})
+endforeach()
+
+if(SIMREAL_INSTALL_PYTHON)
+  # The generated messages have claimed the package's name, so ament_python_install_package is out.
+  install(DIRECTORY ${PROJECT_NAME} DESTINATION "${PYTHON_INSTALL_DIR}" PATTERN __pycache__ EXCLUDE)
+  install_entry_point(simreal ${PROJECT_NAME} bin)
+endif()
+
+install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,1 @@
+"""The `simreal` command: one small module for each of its commands."""

@@ -1,0 +1,60 @@
+"""What every test gets: one thread, DDS kept to itself, seeded properties, and the real logs."""
+
+import os
+from pathlib import Path
+
+# Before numpy loads. Tests run side by side, and BLAS threads would only fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from simreal_ros.bringup.isolation import private_domain
+from support.processes import Processes
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_dds(tmp_path_factory):
+    """No test can reach another computer, a real arm, or the nodes of another test run."""
+    with private_domain():
+        os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with the recordings of real arms, which are not part of the repository."""
+    folder = Path(os.environ.get("SIMREAL_DATA", CHECKOUT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"No recordings of real arms in {folder}: set SIMREAL_DATA (see docs/data.md).")
+    return folder
+
+
+@pytest.fixture
+def probe():
+    """A node of the test's own, in a namespace that no other test has."""
+    from support.probe import Probe
+
+    with Probe() as node:
+        yield node
+
+
+@pytest.fixture
+def processes(probe, tmp_path_factory):
+    """Starts nodes in the probe's namespace, and leaves none running."""
+    with Processes(tmp_path_factory.mktemp("processes"), probe.namespace) as started:
+        probe.while_waiting = started.assert_none_crashed
+        yield started

@@ -1,0 +1,25 @@
+"""Runs `simreal` inside the test's process, which saves importing everything again."""
+
+import io
+import json
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+from simreal_ros.cli.main import dispatch
+
+
+class Outcome(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+def simreal(*arguments):
+    """What `simreal *arguments` exits with and prints. An uncaught exception fails the test."""
+    with redirect_stdout(io.StringIO()) as stdout, redirect_stderr(io.StringIO()) as stderr:
+        code = dispatch([str(argument) for argument in arguments])
+    return Outcome(code, stdout.getvalue(), stderr.getvalue())

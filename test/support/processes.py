@@ -1,0 +1,123 @@
+"""Runs nodes and commands as the separate processes that they are in use."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+PATIENCE = 120.0  # s. Only a failing test waits this long, so it can suit a loaded machine.
+
+
+class Process:
+    """A child in a process group of its own, with stdout and stderr in one file."""
+
+    def __init__(self, command, log, env=None):
+        self._log = log
+        self._end_expected = False
+        with log.open("wb") as file:
+            self._child = subprocess.Popen(
+                [str(part) for part in command],
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=subprocess.STDOUT,
+                cwd=log.parent,
+                env=os.environ | {"PYTHONUNBUFFERED": "1"} | (env or {}),
+                start_new_session=True,
+            )
+        self.pid = self._child.pid
+
+    @property
+    def output(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def running(self):
+        return self._child.poll() is None
+
+    @property
+    def crashed(self):
+        return not self._end_expected and bool(self._child.poll())
+
+    def signal(self, number):
+        """Signal this process alone. From then on, its end is not taken for a crash."""
+        self._end_expected = True
+        self._child.send_signal(number)
+
+    def ctrl_c(self):
+        """Interrupt the whole group, as a terminal does."""
+        self._end_expected = True
+        os.killpg(self.pid, signal.SIGINT)
+
+    def wait(self, timeout=PATIENCE):
+        """The exit code."""
+        self._end_expected = True
+        return self._child.wait(timeout)
+
+    def wait_for_output(self, text, timeout=PATIENCE):
+        deadline = time.monotonic() + timeout
+        while True:
+            hopeful = self.running and time.monotonic() < deadline
+            if text in self.output:
+                return
+            assert hopeful, f"{text!r} never appeared in:\n{self.output}"
+            time.sleep(0.02)
+
+    def kill_group(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.wait()
+
+
+class Processes:
+    """Everything that one test starts. pytest shows their output if the test fails."""
+
+    def __init__(self, folder, namespace):
+        self._folder = folder
+        self._namespace = namespace
+        self._started = []
+
+    def node(self, name, parameters=None, *, namespace=None, ros_args=(), env=None):
+        """Start `simreal_ros.nodes.<name>`. Parameters may be nested, dotted, paths or arrays."""
+        command = [sys.executable, "-m", f"simreal_ros.nodes.{name}", "--ros-args"]
+        command += ["-r", f"__ns:={namespace or self._namespace}", *ros_args]
+        if parameters:
+            file = self._folder / f"{len(self._started)}_{name}.yaml"
+            file.write_text(yaml.safe_dump({"/**": {"ros__parameters": _plain(parameters)}}))
+            command += ["--params-file", file]
+        return self.start(command, name, env)
+
+    def simreal(self, *arguments, env=None):
+        """Start `simreal` with these arguments."""
+        return self.start([sys.executable, "-m", "simreal_ros", *arguments], "simreal", env)
+
+    def start(self, command, name="process", env=None):
+        process = Process(command, self._folder / f"{len(self._started)}_{name}.log", env)
+        self._started.append((name, process))
+        return process
+
+    def assert_none_crashed(self):
+        for name, process in self._started:
+            assert not process.crashed, f"{name} ended by itself:\n{process.output}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for name, process in self._started:
+            process.kill_group()
+            sys.stdout.write(f"--- {name}\n{process.output}")
+
+
+def _plain(value):
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Path):
+        return str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
