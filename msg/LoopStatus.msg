@@ -5,7 +5,7 @@ string mode                  # observe or control
 bool engaged                 # the loop's torque is what moves the arm
 bool calibrated              # false with a bare URDF
 
-# Over the last second.
+# Over the last half second.
 float64 rate                 # Hz: joint states used, on their own clock
 float64 tick_time            # s from taking a joint state to having sent its command, median
 float64 tick_time_max        # s

@@ -1,0 +1,62 @@
+"""Starting, spinning and ending a node's process."""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from threading import Event
+from typing import Any
+
+import rclpy
+from rclpy.executors import Executor, SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
+
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.nodes.arguments import init_ros
+
+
+def run_node(main: Callable[[Event], None]) -> None:
+    """Run `main` with rclpy initialised; our own errors end the process with one message.
+
+    SIGINT, SIGTERM and SIGHUP only set the event that `main` is given. ROS stays usable, so that
+    the node can stop the arm before it returns.
+    """
+    interrupted = Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: interrupted.set())
+    logging.basicConfig(format="[%(levelname)s] %(message)s")
+    try:
+        init_ros(signal_handler_options=SignalHandlerOptions.NO)
+        main(interrupted)
+    except SimrealError as error:
+        sys.stderr.write(f"error: {error}\n")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except rclpy.exceptions.NameValidationException as error:
+        sys.stderr.write(f"error: {error}\n")
+        sys.exit(2)
+    finally:
+        rclpy.try_shutdown()
+
+
+def make_executor(node: Node) -> Executor:
+    """The fastest executor that this rclpy has, with `node` added. Call `spin_once` in a loop."""
+    try:
+        from rclpy.experimental import EventsExecutor
+    except ImportError:
+        node.get_logger().warning(
+            "This rclpy has no EventsExecutor. The default executor is several times slower and "
+            "loses messages at 1 kHz: update rclpy, or run `simreal bench` and lower the rate."
+        )
+        executor = SingleThreadedExecutor()
+    else:
+        executor = EventsExecutor()
+    executor.add_node(node)
+    return executor
+
+
+def take(subscription: Subscription) -> Any:
+    """The subscription's next message without going through the executor, or None."""
+    taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+    return taken and taken[0]

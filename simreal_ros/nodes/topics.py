@@ -1,0 +1,41 @@
+"""The names and the quality of service of our topics and services, relative to the namespace."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+JOINT_TRAJECTORY = "simreal/joint_trajectory"
+TRAJECTORY_STATUS = "simreal/trajectory_status"
+TARGET = "simreal/target"
+PAYLOAD = "simreal/payload"
+FRICTION = "simreal/friction"
+UNCERTAINTY = "simreal/uncertainty"
+SAFETY = "simreal/safety"
+LOOP = "simreal/loop"
+EXTERNAL_WRENCH = "simreal/external_wrench"
+DIAGNOSTICS = "/diagnostics"
+ROBOT_DESCRIPTION = "robot_description"
+LOOP_HEARTBEAT = "simreal/heartbeat/loop"
+WATCHDOG_HEARTBEAT = "simreal/heartbeat/watchdog"
+
+STOP = "simreal/stop"
+RESET = "simreal/reset"
+EXPECT_PAYLOAD = "simreal/expect_payload"
+SET_PAYLOAD = "simreal/set_payload"
+
+
+def best_effort(depth: int = 1) -> QoSProfile:
+    """For a subscription, this matches every publisher and never holds one up."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def reliable(depth: int = 1) -> QoSProfile:
+    """For a publisher, this matches every volatile subscription; a slow one loses old messages."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.RELIABLE)
+
+
+def latched(depth: int = 1) -> QoSProfile:
+    """Reliable, and a subscription that joins later gets the last `depth` messages."""
+    return QoSProfile(
+        depth=depth,
+        reliability=ReliabilityPolicy.RELIABLE,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL,
+    )
