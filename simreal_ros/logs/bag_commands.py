@@ -1,0 +1,86 @@
+"""The torque commands in a bag, paired with the joint states that they answer.
+
+A command has neither stamp nor names. It belongs to the last state recorded before it, and so
+takes that state's stamp: this holds in real time and for a simulator in lockstep alike.
+"""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arrays import Matrix
+from simreal_ros.logs.bag import Bag
+from simreal_ros.logs.messages import DECODING_ERRORS, FLOAT_ARRAY, Values, decode_float_array
+from simreal_ros.logs.names import listing, renamings
+from simreal_ros.logs.storage import Topic
+
+# Position and velocity controllers take the same message type.
+_TORQUE_TOPIC = re.compile(r".*(effort|torque)[^/]*/commands?")
+
+_logger = logging.getLogger(__name__)
+
+
+class Commands:
+    """Reads the commands for `joints` in step with the states."""
+
+    def __init__(self, bag: Bag, joints: Sequence[str]) -> None:
+        self._in_force: Values = (np.nan,) * len(joints)
+        self._stream = _commands(bag, joints)
+        self._next = next(self._stream, None)
+
+    def last_before(self, times: NDArray[np.int64]) -> Matrix:
+        """The last command recorded before each of `times` (ns), NaN before the first."""
+        recorded, commands = [], [self._in_force]
+        end = int(times.max())
+        while self._next is not None and self._next[0] < end:
+            recorded.append(self._next[0])
+            commands.append(self._next[1])
+            self._next = next(self._stream, None)
+        self._in_force = commands[-1]
+        in_order = np.maximum.accumulate(np.array(recorded, dtype=np.int64))
+        return np.array(commands)[np.searchsorted(in_order, times)]
+
+
+def _commands(bag: Bag, joints: Sequence[str]) -> Iterator[tuple[int, Values]]:
+    topic = _command_topic(bag, joints)
+    if topic is None:
+        return
+    order = renamings(joints, topic.joints)[0] if topic.joints else joints
+    places = [(topic.joints or joints).index(joint) for joint in order]
+    width, unusable = len(topic.joints or joints), 0
+    for time, data in bag.messages(topic):
+        try:
+            values = decode_float_array(data, topic.cdr)
+        except DECODING_ERRORS:
+            values = ()
+        if len(values) == width:
+            yield time, tuple(map(values.__getitem__, places))
+        else:
+            unusable += 1
+            if unusable == 1:
+                _logger.warning("%s: commands without %d values were left out.", bag.source, width)
+
+
+def _command_topic(bag: Bag, joints: Sequence[str]) -> Topic | None:
+    arrays = bag.of_type(FLOAT_ARRAY)
+    named = [topic for topic in arrays if set(joints) <= set(topic.joints)]
+    named = named or [topic for topic in arrays if len(renamings(joints, topic.joints)) == 1]
+    topics = named or [t for t in arrays if not t.joints and _TORQUE_TOPIC.fullmatch(t.name)]
+    if len(topics) > 1:
+        _logger.warning(
+            "%s has several command topics, so none is used: %s.",
+            bag.source,
+            listing([topic.name for topic in topics]),
+        )
+        return None
+    if topics and not named:
+        _logger.warning(
+            "%s does not say in which order %r has its joints; taking %s.",
+            bag.source,
+            topics[0].name,
+            listing(joints),
+        )
+    return topics[0] if topics else None

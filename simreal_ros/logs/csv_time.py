@@ -1,0 +1,69 @@
+"""The unit of a time column that does not state it."""
+
+import logging
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix
+from simreal_ros.errors import InputError
+from simreal_ros.logs.csv_columns import TIME_UNITS
+
+_EPOCH = (1.0e9, 4.0e9)  # s: the years 2001 to 2096
+_PERIOD = (5e-5, 0.15)  # s: 7 Hz to 20 kHz
+_SLOWEST_MOTION = 0.005  # rad/s
+_FASTEST_MOTION = 20.0
+
+_logger = logging.getLogger(__name__)
+
+
+def guess_time_unit(block: Matrix, joints: int, source: str) -> str:
+    """A key of `TIME_UNITS`, from the first block's stamps, positions and velocities."""
+    block = block[~np.isnan(block[:, : 1 + joints]).any(axis=1)]
+    steps = np.diff(block[:, 0])
+    forward = steps > 0
+    if not forward.any():
+        return "s"
+    step, start = float(np.median(steps[forward])), float(np.median(block[:, 0]))
+    if step <= _PERIOD[1]:
+        return "s"
+    slope = np.diff(block[:, 1 : 1 + joints], axis=0)[forward] / steps[forward, None]
+    velocity = block[1:, 1 + joints : 1 + 2 * joints][forward]
+    unit = _by_velocity(slope, velocity) or _by_date(start, step) or _by_rate(step, slope)
+    if unit is None:
+        raise InputError(
+            f"The unit of time in {source} is unclear: it advances by {step:g} a row. "
+            "Name the column `time [s]`, `time [ms]`, `time [us]` or `time [ns]`."
+        )
+    if unit != "s":
+        _logger.warning(
+            "%s: taking time to be in %s, which makes %.4g Hz. If it is not, name the column "
+            "`time [s]`, or with its unit.",
+            source,
+            unit,
+            TIME_UNITS[unit] / step,
+        )
+    return unit
+
+
+def _by_velocity(slope: Matrix, velocity: Matrix) -> str | None:
+    moving = np.abs(velocity) > 0.05
+    if not moving.any():
+        return None
+    ratio = np.abs(slope[moving]).sum() / np.abs(velocity[moving]).sum()
+    return next((unit for unit, count in TIME_UNITS.items() if 0.5 < ratio * count < 2.0), None)
+
+
+def _by_date(start: float, step: float) -> str | None:
+    for unit, count in TIME_UNITS.items():
+        # A few seconds after boot, nanoseconds look like a date in seconds; the step tells.
+        if _EPOCH[0] < start / count < _EPOCH[1] and step / count < 10.0:
+            return unit
+    return None
+
+
+def _by_rate(step: float, slope: Matrix) -> str | None:
+    speed = float(np.percentile(np.abs(slope), 90, axis=0).max())
+    if step <= 10.0 and _SLOWEST_MOTION < speed and speed * TIME_UNITS["ms"] > _FASTEST_MOTION:
+        return "s"
+    units = [unit for unit, count in TIME_UNITS.items() if _PERIOD[0] <= step / count <= _PERIOD[1]]
+    return units[0] if len(units) == 1 else None
