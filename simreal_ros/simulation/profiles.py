@@ -1,0 +1,155 @@
+"""Seeded "real" arms for a URDF. docs/twin.md gives the reason for each size."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pinocchio as pin
+
+from simreal_ros.arrays import Vector
+from simreal_ros.errors import InputError, UnknownNameError
+from simreal_ros.model.arm import Arm
+from simreal_ros.simulation.hardware import Drives, Hardware
+
+EFFECTS = (
+    "backlash",
+    "elasticity",
+    "cable",
+    "ripple",
+    "torque_speed",
+    "warm_up",
+    "sensor_bias",
+    "state_delay",
+    "dropped_states",
+    "vibration",
+)
+PROFILES: dict[str, tuple[str, ...]] = {"rigid": (), "worn": EFFECTS}
+
+_PULLEY = 0.1  # m; a prismatic joint is a rotary drive on a pulley of this radius
+_ARCMINUTE = np.radians(1 / 60)
+
+
+def draw_hardware(
+    arm: Arm, profile: str = "rigid", seed: int = 0, effects: Iterable[str] | None = None
+) -> Hardware:
+    """An arm that differs from the URDF as a real one would.
+
+    `effects`, from `EFFECTS`, replaces the profile's own set. For one seed, switching an effect
+    changes nothing else.
+    """
+    if profile not in PROFILES:
+        raise UnknownNameError("twin profile", profile, PROFILES)
+    if seed < 0:
+        raise InputError(f"The twin's seed is {seed}; it cannot be negative.")
+    chosen = PROFILES[profile] if effects is None else tuple(effects)
+    for effect in chosen:
+        if effect not in EFFECTS:
+            raise UnknownNameError("twin effect", effect, EFFECTS)
+
+    random = np.random.default_rng(seed)
+    links, drives = _misbuilt(arm, random), _geared_drives(arm, random)
+    for effect, values in _drive_wear(arm, random).items():
+        if effect in chosen:
+            drives = replace(drives, **values)
+    x, y, z = random.uniform(8.0, 25.0, 3)
+    return Hardware(
+        links,
+        drives,
+        delay=0.002,
+        lag=0.003,
+        velocity_lag=0.001,
+        state_delay=0.001 * ("state_delay" in chosen),
+        loss=0.005 * ("dropped_states" in chosen),
+        vibration=0.02 * ("vibration" in chosen),
+        vibration_frequency=(x, y, z),
+    )
+
+
+def rated_torque(arm: Arm) -> Vector:
+    """The size of each drive, Nm or N: its effort limit, unless that is missing or a placeholder.
+
+    No designer fits a drive that could hold four times the outstretched, loaded arm.
+    """
+    model = arm.model
+    load = 0.2 * sum(body.mass for body in model.inertias[1:]) + 0.05
+    mass, moment = (
+        load,
+        load * (np.linalg.norm(model.frames[arm.tool_id].placement.translation) + 0.1),
+    )
+    needed = np.zeros(len(arm.joints))
+    for joint in reversed(range(len(needed))):
+        body = model.inertias[joint + 1]
+        mass += body.mass
+        moment += body.mass * np.linalg.norm(body.lever)
+        needed[joint] = 9.81 * (mass if arm.prismatic[joint] else moment)
+        moment += mass * np.linalg.norm(model.jointPlacements[joint + 1].translation)
+    return np.minimum(arm.limits.effort, 4.0 * needed)
+
+
+def _misbuilt(arm: Arm, random: np.random.Generator) -> Arm:
+    """Each link 10-20 % heavier or lighter, with its centre of mass and inertia off too."""
+    links = []
+    for body in arm.model.inertias[1:]:
+        factor = 1.0 + random.choice([-1.0, 1.0]) * random.uniform(0.1, 0.2)
+        mass = max(body.mass, 1e-3)
+        # Through the second moment, so that even an impossible URDF inertia gives a real body.
+        spreads, axes = np.linalg.eigh(np.trace(body.inertia) / 2 * np.eye(3) - body.inertia)
+        spreads = np.maximum(spreads, mass * 1e-6) * factor * random.uniform(0.9, 1.1, 3)
+        moment = (axes * spreads) @ axes.T
+        size = min(np.sqrt(spreads.sum() / mass), 0.2)
+        center = body.lever + 0.04 * size * random.standard_normal(3)
+        inertia = np.trace(moment) * np.eye(3) - moment
+        links.append(pin.Inertia(mass * factor, center, inertia).toDynamicParameters())
+    return arm.with_link_parameters(np.array(links))
+
+
+def _geared_drives(arm: Arm, random: np.random.Generator) -> Drives:
+    def between(low: float, high: float) -> Vector:
+        return random.uniform(low, high, len(arm.joints))
+
+    rated, lever = rated_torque(arm), np.where(arm.prismatic, _PULLEY, 1.0)
+    # Small drives have more friction and rotor inertia for their torque than large ones.
+    size = (rated * lever) ** 0.75
+    coulomb = 0.045 * size / lever * between(0.7, 1.3)
+    return Drives(
+        torque_limit=np.where(np.isfinite(arm.limits.effort), arm.limits.effort, rated),
+        armature=0.015 * size / lever**2 * between(0.75, 1.25),
+        coulomb=coulomb,
+        viscous=0.054 * size / lever**2 * between(0.7, 1.3),
+        load=between(0.01, 0.04),
+        stribeck=coulomb * between(0.15, 0.35),
+        stribeck_speed=lever * between(0.03, 0.08),
+        encoder_step=lever * 2 * np.pi / 2**19,
+        effort_noise=0.0015 * size / lever,
+    )
+
+
+def _drive_wear(arm: Arm, random: np.random.Generator) -> dict[str, dict[str, Vector]]:
+    """The fields of `Drives` that each effect sets."""
+
+    def between(low: float, high: float) -> Vector:
+        return random.uniform(low, high, len(arm.joints))
+
+    rated, lever = rated_torque(arm), np.where(arm.prismatic, _PULLEY, 1.0)
+    top_speed = np.where(np.isfinite(arm.limits.velocity), arm.limits.velocity, 3.0 * lever)
+    return {
+        "backlash": {"backlash": lever * _ARCMINUTE * between(1.0, 2.0)},
+        "elasticity": {"compliance": lever * between(0.004, 0.006) / rated},
+        "cable": {
+            "cable": rated * between(0.005, 0.01),
+            "cable_phase": between(-np.pi, np.pi),
+            "cable_pitch": between(1.0, 2.0) / lever,
+            "cable_coupling": between(-1.0, 1.0),
+        },
+        "ripple": {
+            "ripple": rated * between(0.001, 0.002),
+            "ripple_pitch": 2.0 * random.choice([80, 100, 120], len(rated)) / lever,
+        },
+        "torque_speed": {"no_load_speed": top_speed * between(1.5, 1.8)},
+        "warm_up": {
+            "warm_loss": between(0.2, 0.35),
+            "warm_time": between(400.0, 800.0),
+            "warm_speed": 0.25 * top_speed,
+        },
+        "sensor_bias": {"effort_bias": rated * between(-0.005, 0.005)},
+    }

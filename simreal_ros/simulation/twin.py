@@ -1,0 +1,239 @@
+"""A simulated arm that differs from its URDF, and reports itself, as a real one does."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arrays import Matrix, Vector, joint_vector
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.compiled import column, fill
+from simreal_ros.model.conventions import Conventions
+from simreal_ros.model.home import home_pose
+from simreal_ros.model.payload import Payload
+from simreal_ros.sections import per_joint
+from simreal_ros.simulation.drives import accept_command
+from simreal_ros.simulation.faults import Faults
+from simreal_ros.simulation.hardware import Hardware
+from simreal_ros.simulation.plant import Plant
+from simreal_ros.simulation.profiles import draw_hardware
+from simreal_ros.simulation.servo import servo_targets
+
+_PHYSICS_RATE = 1000.0  # Hz, at least
+
+
+class TwinState(NamedTuple):
+    """What the arm's driver reports: s, rad, rad/s and effort, each of shape (joints,).
+
+    A `lost` state never reaches a controller: skip it, and step the twin with None.
+    """
+
+    time: float
+    position: Vector
+    velocity: Vector
+    effort: Vector
+    lost: bool = False
+
+
+class Truth(NamedTuple):
+    """The state without noise or delay, for scoring. Shapes are (joints,).
+
+    `position` and `velocity` are the motors', where the encoders are. Play and elasticity set
+    `link_position` apart. `torque` is the motors', in Nm.
+    """
+
+    position: Vector
+    velocity: Vector
+    link_position: Vector
+    torque: Vector
+
+
+class Twin:
+    """MuJoCo as the "real" arm. It stands on its brakes until the first command or trajectory.
+
+    Args:
+        arm: The arm as its URDF describes it.
+        profile: `rigid`, `worn`, or the `Hardware` to simulate.
+        seed: Chooses the hardware and the noise.
+        rate: States each second. The physics runs at 1 kHz or faster.
+        conventions: What the robot does by itself. It starts with their compensated load.
+        position: Where it starts. Default: `home_pose(arm)`.
+        effects: The effects of wear to simulate, in place of the profile's; see `EFFECTS`.
+        wraps: Report continuous joints between -pi and pi.
+
+    Attributes:
+        hardware: The true parameters.
+        faults: Jams, obstacles, binding and delay, on request.
+        payload: What the tool carries.
+        rate_violations: Commands that changed faster than the conventions' torque-rate limit.
+    """
+
+    def __init__(
+        self,
+        arm: Arm,
+        profile: str | Hardware = "rigid",
+        seed: int = 0,
+        rate: float = 1000.0,
+        conventions: Conventions | None = None,
+        position: ArrayLike | None = None,
+        *,
+        effects: Iterable[str] | None = None,
+        wraps: bool = False,
+    ) -> None:
+        if not 1.0 <= rate <= 1e5:
+            raise InputError(f"The twin's rate is {rate} Hz; it must be from 1 to 100000.")
+        self.arm, self.joints, self.rate = arm, arm.joints, float(rate)
+        self.conventions = robot = _checked_conventions(arm, conventions)
+        self.hardware = (
+            draw_hardware(arm, profile, seed, effects) if isinstance(profile, str) else profile
+        )
+        self.rate_violations = 0
+        self._substeps = math.ceil(_PHYSICS_RATE / rate - 1e-9)
+        self._steps, self._last_command = 0, -math.inf
+        self._rate_limit = per_joint(
+            robot.torque_rate_limit, np.inf, self.joints, "robot.torque_rate_limit"
+        )
+        noise, self._losses = (np.random.default_rng([seed, stream]) for stream in (1, 2))
+        dt = 1.0 / (rate * self._substeps)
+        self._plant = Plant(self.hardware, robot, dt, _checked_start(arm, position), noise)
+        fill(self._plant.joints, wraps=arm.continuous & wraps)
+        self.faults = Faults(self._plant)
+        self.set_payload(Payload.point(robot.compensated_mass, robot.compensated_center))
+
+    @property
+    def time(self) -> float:
+        """s since the start."""
+        return self._steps / self.rate
+
+    @property
+    def command(self) -> Vector:
+        """The command in force: the last one, the servo's, or on the brakes the holding one."""
+        return self._plant.command.copy()
+
+    @property
+    def servoing(self) -> bool:
+        """Whether the position servo has the arm."""
+        return self._plant.targets is not None
+
+    @property
+    def disturbance(self) -> Vector:
+        """Any further torque on the joints, Nm, shape (joints,). Write into it."""
+        return self._plant.disturbance
+
+    def state(self) -> TwinState:
+        """The latest state, as sensed."""
+        return self._state
+
+    def step(self, torque: ArrayLike | None = None) -> TwinState:
+        """Advance by 1 / rate under `torque` (Nm); None keeps the last, as ros2_control does.
+
+        While the position servo has the arm, torques are ignored.
+        """
+        plant = self._plant
+        if torque is not None and plant.targets is None:
+            self._accept(torque)
+        for _ in range(self._substeps):
+            if self.faults.pushing:
+                self.faults.apply_push()
+            plant.advance()
+        self._steps += 1
+        loss, reading = self.hardware.loss, plant.reading()
+        lost = loss > 0.0 and self._losses.random() < loss
+        self._state = TwinState(self.time, reading[0], reading[1], reading[2], lost)
+        return self._state
+
+    def follow(
+        self, time: ArrayLike, position: ArrayLike, velocity: ArrayLike | None = None
+    ) -> None:
+        """Give the arm to its position servo, with waypoints (points, joints) at `time` s from now."""
+        plant = self._plant
+        plant.engage_servo(servo_targets(self._servo_start(), plant.dt, time, position, velocity))
+
+    def hold(self, braking_time: float = 0.2) -> None:
+        """Give the arm to its position servo, which stops it in `braking_time` s and holds it."""
+        position, velocity = self._servo_start()
+        self.follow([braking_time], [position + velocity * braking_time / 2])
+
+    def release(self) -> None:
+        """Return to torque control. The servo's last command stays in force until the next."""
+        self._plant.targets = None
+        self._last_command = self.time - 1.0 / self.rate if self._steps else -math.inf
+
+    def set_payload(self, payload: Payload) -> None:
+        """Replace all that the tool carries, at once; `Payload()` drops it."""
+        self.payload = payload
+        self._plant.bodies.carry(payload)
+        if self._plant.braked:
+            self._plant.settle()
+            self._state = TwinState(self.time, *self._plant.reading())
+
+    def push(self, force: ArrayLike, duration: float, ramp: float = 0.0) -> None:
+        """Apply `force` (N, root frame) at the tool for `duration` s, reaching it in `ramp` s."""
+        self.faults.push(force, duration, ramp)
+
+    def truth(self) -> Truth:
+        """The state as it really is."""
+        plant = self._plant
+        links = plant.bodies.data.qpos.reshape(len(self.joints), -1).sum(axis=1)
+        torque = column(plant.joints, "torque").copy()
+        return Truth(plant.position.copy(), plant.velocity.copy(), links, torque)
+
+    def tool_position(self) -> Vector:
+        """Where the tool really is, m in the root frame."""
+        return self._plant.bodies.tool_position()
+
+    def true_model(self) -> ArmModel:
+        """The true parameters without the payload, to compare a calibration with."""
+        return self.hardware.as_model(self.conventions)
+
+    def _accept(self, torque: ArrayLike) -> None:
+        plant, now = self._plant, self.time
+        values = np.ascontiguousarray(torque, dtype=np.float64)
+        too_fast = -1
+        if values.shape == plant.command.shape:
+            too_fast = accept_command(
+                values, plant.command, self._rate_limit, now - self._last_command
+            )
+        if too_fast < 0:
+            joint_vector(values, self.joints, "The twin's torque command")
+        self.rate_violations += too_fast
+        self._last_command, plant.braked = now, False
+
+    def _servo_start(self) -> Matrix:
+        plant = self._plant
+        if plant.targets is None:
+            plant.target = np.array([plant.position, plant.velocity, np.zeros(len(self.joints))])
+        return plant.target[:2]
+
+
+def _checked_conventions(arm: Arm, conventions: Conventions | None) -> Conventions:
+    if conventions is None:
+        return Conventions(gravity=tuple(arm.gravity))
+    if "gravity" not in conventions.model_fields_set:
+        return conventions.model_copy(update={"gravity": tuple(arm.gravity.tolist())})
+    if not np.allclose(conventions.gravity, arm.gravity):
+        raise InputError(
+            f"robot.gravity is {conventions.gravity}, but the arm was loaded with "
+            f"{tuple(arm.gravity.tolist())}. Pass the same gravity to both."
+        )
+    return conventions
+
+
+def _checked_start(arm: Arm, position: ArrayLike | None) -> Vector:
+    if position is None:
+        return home_pose(arm)
+    start = joint_vector(position, arm.joints, "The twin's start position")
+    limits = arm.limits
+    for joint, value, lower, upper in zip(
+        arm.joints, start, limits.lower, limits.upper, strict=True
+    ):
+        if not lower <= value <= upper:
+            raise InputError(
+                f"The twin cannot start with {joint} at {value:g}: "
+                f"its limits are {lower:g} to {upper:g}."
+            )
+    return start
