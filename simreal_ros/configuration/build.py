@@ -58,7 +58,8 @@ def _check_known(name: str, value: Any, declared: Mapping[str, Declaration]) -> 
         if value is None:  # a heading whose lines are all commented out
             return
         raise InputError(f"{name!r} is a group of parameters; set one of {', '.join(members)}.")
-    misplaced = sorted(key for key in known if key.split(".")[-1] == name.rsplit(".", maxsplit=1)[-1])
+    last = name.rpartition(".")[2]
+    misplaced = sorted(key for key in known if key.rpartition(".")[2] == last)
     nearest = difflib.get_close_matches(name, misplaced or sorted(known), n=1, cutoff=0.0)
     raise InputError(f"Unknown parameter {name!r}. The nearest valid one is {nearest[0]!r}.")
 

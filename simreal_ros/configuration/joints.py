@@ -108,6 +108,6 @@ def _spellings(given: list[str], prefix: str) -> list[list[str]]:
 
 def _stems(names: Sequence[str]) -> list[str]:
     """`names` without the prefix that they share, up to its last underscore or slash."""
-    shared = os.path.commonprefix(list(names))
+    shared = os.path.commonprefix(list(names))  # noqa: RUF071 - names, not paths
     cut = max(shared.rfind("_"), shared.rfind("/")) + 1
     return [name[cut:] for name in names]

@@ -8,6 +8,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def init_ros(arguments: Sequence[str] | None = None, **options: Any) -> None:
     """`rclpy.init(args=arguments, **options)`; raises `InputError` where they cannot be used."""
     cleaned = list(sys.argv if arguments is None else arguments)
     with tempfile.TemporaryDirectory() as folder:
-        for index, (flag, value) in enumerate(zip(cleaned, cleaned[1:], strict=False), start=1):
+        for index, (flag, value) in enumerate(pairwise(tuple(cleaned)), start=1):
             if flag == "--params-file":
                 cleaned[index] = _clean_file(value, Path(folder, f"{index}.yaml"))
             elif flag in ("-p", "--param"):

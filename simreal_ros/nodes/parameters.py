@@ -29,7 +29,8 @@ def declare(
             Without it every parameter is read-only.
     """
     # rclpy has no public way to see the overrides of undeclared, so misspelt, parameters.
-    values = {name: given.value for name, given in node._parameter_overrides.items()}
+    overrides = node._parameter_overrides  # noqa: SLF001
+    values = {name: given.value for name, given in overrides.items()}
     section = build_section(section_type, values)
     for name, declared in declarations(section_type).items():
         value = declared.value_in(section)

@@ -1,0 +1,16 @@
+## The configuration that sim.launch.py uses when it is given none: the loop controls the twin.
+## A line with one # is a parameter that you can switch on. All are in docs/parameters.md.
+
+/**:
+  ros__parameters:
+    format_version: 1
+    mode: control
+
+    ## A model folder from `simreal calibrate`. Without one, control starts from the bare URDF.
+    # model: model
+
+    ## The twin behaves as the `robot` parameters say, and the loop allows for it.
+    # robot.adds_gravity: true
+
+    ## Natural frequency of the tracking error, rad/s.
+    # gains.bandwidth: 40.0

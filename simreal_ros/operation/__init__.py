@@ -1,0 +1,1 @@
+"""Setting an arm up, testing it before flight, driving it from MoveIt and watching it. No ROS."""
