@@ -1,0 +1,167 @@
+"""How far an arm is from itself, the floor and the walls of a box."""
+
+import itertools
+import logging
+from pathlib import Path
+
+import coal
+import numpy as np
+import pinocchio as pin
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.excitation.request import Request
+from simreal_ros.calibration.excitation.shapes import Shape, arm_shapes
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm import Arm
+
+logger = logging.getLogger(__name__)
+
+_POSES = 100
+_UNMOVED = 1e-3  # m; a distance that varies less than this does not depend on the pose
+
+
+class Clearance:
+    """Distances between the pairs of shapes that can meet.
+
+    Neighbouring links, and shapes that overlap in nearly every pose, are meant to touch. Pairs
+    that are close by design, as in a compact wrist, keep a smaller distance than the rest.
+
+    Attributes:
+        shapes: The arm's, then the walls.
+        floor: The height that is kept above, m; None where there is no floor.
+    """
+
+    def __init__(self, arm: Arm, request: Request, start: Vector, folder: Path | None) -> None:
+        self._model, self._data = arm.model, arm.model.createData()
+        self.shapes = arm_shapes(arm, folder)
+        if request.tool_radius:
+            tool = arm.model.frames[arm.tool_id]
+            ball = coal.Sphere(request.tool_radius)
+            self.shapes.append(Shape("the tool", tool.parentJoint, tool.placement, ball))
+        self._walls_from = len(self.shapes)
+        self.floor: float | None = request.floor or 0.0
+        self.shapes += [_wall("the floor", 2, self.floor, 1.0), *_box_walls(request)]
+
+        self._geometry = pin.GeometryModel()
+        for index, shape in enumerate(self.shapes):
+            placed = pin.GeometryObject(str(index), shape.joint, shape.placement, shape.geometry)
+            self._geometry.addGeometryObject(placed)
+        self._pairs = self._candidates()
+        for pair in self._pairs:
+            self._geometry.addCollisionPair(pin.CollisionPair(*pair))
+        wanted = self._wanted_distances(arm, request, start)
+        close = (wanted > 0.0) & (wanted < request.clearance)
+        self._groups = [
+            (self._activated(chosen), float(wanted[chosen].min()))
+            for chosen in (wanted >= request.clearance, close)
+            if chosen.any()
+        ]
+
+    def slack(self, position: Vector) -> float:
+        """The least distance to spare, m; negative where two shapes are too close."""
+        return min((spare for spare, _, _ in self._nearest(position)), default=np.inf)
+
+    def intrusion(self, position: Vector, extra: float) -> tuple[float, Vector | float]:
+        """The squared lack of distance (m^2), with an `extra` share more of it, and its gradient."""
+        total, gradient = 0.0, 0.0
+        for (spare, pair, result), (_, wanted) in zip(
+            self._nearest(position), self._groups, strict=True
+        ):
+            lack = extra * wanted - spare
+            if lack > 0.0:
+                total += lack**2
+                gradient -= 2.0 * lack * self._gradient(position, pair, result)
+        return total, gradient
+
+    def describe(self, position: Vector) -> str:
+        """The pair with the least distance to spare, in words."""
+        spare, pair, result = min(self._nearest(position), key=lambda nearest: nearest[0])
+        first, second = (self.shapes[index].name for index in self._pairs[pair])
+        distance = result.min_distance
+        where = f"{distance:.3f} m from" if distance > 0.0 else f"{-distance:.3f} m into"
+        return f"{first} is {where} {second}, and must stay {distance - spare:.3f} m clear"
+
+    def _nearest(self, position: Vector) -> list[tuple[float, int, coal.DistanceResult]]:
+        nearest = []
+        for state, wanted in self._groups:
+            pair = pin.computeDistances(self._model, self._data, self._geometry, state, position)
+            result = state.distanceResults[pair]
+            nearest.append((result.min_distance - wanted, pair, result))
+        return nearest
+
+    def _gradient(self, position: Vector, pair: int, result: coal.DistanceResult) -> Vector:
+        pin.computeJointJacobians(self._model, self._data, position)
+        first, second = (
+            pin.getJointJacobian(self._model, self._data, self.shapes[index].joint, pin.WORLD)
+            for index in self._pairs[pair]
+        )
+        normal = result.normal
+        wrench = np.concatenate([normal, pin.skew(result.getNearestPoint1()) @ normal])
+        return wrench @ (second - first).reshape(6, -1)
+
+    def _candidates(self) -> list[tuple[int, int]]:
+        pairs = []
+        for first, second in itertools.combinations(range(len(self.shapes)), 2):
+            inner, outer = sorted((self.shapes[first].joint, self.shapes[second].joint))
+            neighbours = second < self._walls_from and self._model.parents[outer] == inner
+            if inner != outer and not neighbours:
+                pairs.append((first, second))
+        return pairs
+
+    def _wanted_distances(self, arm: Arm, request: Request, start: Vector) -> Vector:
+        """What each pair must keep, m; 0 for a pair that is not watched."""
+        distances = self._all_distances(np.vstack([start, arm.sample_positions(_POSES)]))
+        others = np.array([second for _, second in self._pairs])
+        is_wall, is_floor = others >= self._walls_from, others == self._walls_from
+        usual = np.quantile(distances, 0.75, axis=0)
+        wanted = np.where(is_wall, request.clearance, (usual / 2).clip(0.0, request.clearance))
+        guessed = np.array([self.shapes[first].guessed for first, _ in self._pairs])
+        constant = np.ptp(distances, axis=0) < _UNMOVED
+        harmless = ~is_wall | guessed | (distances[0] > -_UNMOVED)
+        wanted[constant & harmless] = 0.0
+        if (
+            request.floor is None
+            and not request.center
+            and np.any(is_floor & (wanted > 0.0) & (distances[0] < wanted))
+        ):
+            logger.warning(
+                "The arm's home pose is not clear of the plane z = 0, so that is not taken for "
+                "its floor, and there is none. Give --floor or --box."
+            )
+            wanted[is_floor], self.floor = 0.0, None
+        return wanted
+
+    def _all_distances(self, poses: Matrix) -> Matrix:
+        state = pin.GeometryData(self._geometry)
+        distances = []
+        for pose in poses:
+            pin.computeDistances(self._model, self._data, self._geometry, state, pose)
+            distances.append([result.min_distance for result in state.distanceResults])
+        return np.array(distances)
+
+    def _activated(self, chosen: Vector) -> pin.GeometryData:
+        state = pin.GeometryData(self._geometry)
+        for pair in np.flatnonzero(~chosen).tolist():
+            state.deactivateCollisionPair(pair)
+        return state
+
+
+def _wall(name: str, axis: int, offset: float, free_side: float) -> Shape:
+    normal = free_side * np.eye(3)[axis]
+    return Shape(name, 0, pin.SE3.Identity(), coal.Halfspace(normal, free_side * offset))
+
+
+def _box_walls(request: Request) -> list[Shape]:
+    if request.box is None:
+        return []
+    walls = []
+    for axis, letter in enumerate("xyz"):
+        low, high = request.box[axis], request.box[axis + 3]
+        if low >= high:
+            raise InputError(
+                f"The box goes from {letter} = {low:g} to {high:g}. "
+                "Give the lowest x, y and z, then the highest."
+            )
+        walls.append(_wall(f"the box's side at {letter} = {low:g}", axis, low, 1.0))
+        walls.append(_wall(f"the box's side at {letter} = {high:g}", axis, high, -1.0))
+    return walls

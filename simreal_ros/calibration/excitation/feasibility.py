@@ -1,0 +1,158 @@
+"""Whether an arm may make a motion, checked densely, and how to mend one that it may not."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pinocchio as pin
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.excitation.clearance import Clearance
+from simreal_ros.calibration.excitation.motion import Segment, Waypoints
+from simreal_ros.calibration.excitation.request import Bounds, Request
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.payload import Payload, carrying
+from simreal_ros.safety.settings import LimitSettings
+
+_RATE = 250.0  # Hz, of the check on joint limits
+_TRAVEL = 0.01  # rad or m of any joint between checks of clearance
+_SHRINK = 0.85
+_SMALLEST = 0.02  # share of its size, or of its pace, below which a motion is given up
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A broken limit, in words, and the slow-down that would mend it; None if none would."""
+
+    text: str
+    stretch: float | None = None
+
+
+class Feasibility:
+    """The limits of one request on one arm. `folder` holds the URDF, to find meshes from."""
+
+    def __init__(
+        self, model: ArmModel, request: Request, limits: LimitSettings, folder: Path | None
+    ) -> None:
+        self.bounds = Bounds.of(model, request, limits)
+        self.clearance = Clearance(model.arm, request, self.bounds.start, folder)
+        robot = model.conventions
+        load = Payload.point(robot.compensated_mass, robot.compensated_center).parameters
+        self.arm = carrying(model.arm, load + Payload.point(request.payload).parameters)
+        self._data = self.arm.model.createData()
+        self._armature, self._viscous, self._coulomb = (
+            model.drive.of_joints(name) for name in ("armature", "viscous", "coulomb")
+        )
+        resting = self.violation(Segment("start", 1.0, np.tile(self.bounds.start, (2, 1))))
+        if resting:
+            raise InputError(
+                f"Even at rest at the start, {resting.text}. "
+                "Widen that limit, or choose another start with --center."
+            )
+
+    def torque(self, position: Matrix, velocity: Matrix, acceleration: Matrix) -> Matrix:
+        """Nm without dry friction, shape (samples, joints)."""
+        states = zip(position, velocity, acceleration, strict=True)
+        rigid = np.array([pin.rnea(self.arm.model, self._data, *state) for state in states])
+        return rigid + self._armature * acceleration + self._viscous * velocity
+
+    @property
+    def torque_limit(self) -> Vector:
+        """What dry friction leaves for `torque`, Nm."""
+        return self.bounds.torque - self._coulomb
+
+    def torque_gradient(self, state: Matrix, weights: Vector) -> Matrix:
+        """Of weights . torque by position, velocity and acceleration, shape (3, joints)."""
+        slopes = pin.computeRNEADerivatives(self.arm.model, self._data, *state)
+        gradient = weights @ np.reshape(slopes, (3, len(weights), len(weights)))
+        gradient[1:] += weights * [self._viscous, self._armature]
+        return gradient
+
+    def usage(self, path: Waypoints) -> dict[str, Vector]:
+        """The largest share that each joint uses of each limit that slowing down relieves."""
+        torque, bounds = self.torque(*path[1:]), self.bounds
+        rate = np.diff(torque, axis=0) / np.diff(path.time)[:, None]
+        return {
+            "speed": np.abs(path.velocity).max(axis=0) / bounds.velocity,
+            "acceleration": np.abs(path.acceleration).max(axis=0) / bounds.acceleration,
+            "torque": (np.abs(torque).max(axis=0) + self._coulomb) / bounds.torque,
+            "torque rate": np.abs(rate).max(axis=0) / bounds.torque_rate,
+        }
+
+    def violation(self, segment: Segment) -> Violation | None:
+        """A limit that `segment` breaks at its own pace or at any slower one, if there is one."""
+        path = segment.sample(_RATE)
+        return self._too_fast(path) or self._misplaced(path.position[_spaced(path)])
+
+    def misplaced_times(self, segment: Segment) -> Vector:
+        """When `segment` is too close to something, or too heavy to hold still, s."""
+        path = segment.sample(_RATE)
+        rows = _spaced(path)
+        poses = path.position[rows]
+        close = np.array([self.clearance.slack(pose) < 0.0 for pose in poses])
+        return path.time[rows[close | (self._holding_share(poses).max(axis=1) > 1.0)]]
+
+    def allows(self, poses: Matrix) -> bool:
+        """Whether the arm may rest at each of `poses`."""
+        return self._misplaced(poses) is None
+
+    def fitted(self, segment: Segment) -> Segment:
+        """`segment` as it will be stored, slowed and shrunk towards its start until it is allowed."""
+        size, step, start = 1.0, segment.step, segment.points[0]
+        while True:
+            points = np.round(start + size * (segment.points - start), 6)
+            candidate = replace(segment, step=round(step, 6), points=points)
+            violation = self.violation(candidate)
+            if violation is None:
+                return candidate
+            if violation.stretch is None:
+                size *= _SHRINK
+            else:
+                step *= 1.002 * violation.stretch
+            if min(size, segment.step / step) < _SMALLEST:
+                raise InputError(
+                    f"There is no room for the {segment.name} motion: even at a fiftieth of it, "
+                    f"{violation.text}. Widen that limit, or choose another start with --center."
+                )
+
+    def _holding_share(self, poses: Matrix) -> Matrix:
+        still = np.zeros_like(poses)
+        return (np.abs(self.torque(poses, still, still)) + self._coulomb) / self.bounds.torque
+
+    def _too_fast(self, path: Waypoints) -> Violation | None:
+        for what, shares in self.usage(path).items():
+            joint = int(shares.argmax())
+            if shares[joint] > 1.0:
+                if what == "torque" and (heavy := self._too_heavy(path.position[::5])):
+                    return heavy
+                name, share = self.arm.joints[joint], float(shares[joint])
+                text = f"{name} needs {share:.0%} of the {what} that it may use"
+                return Violation(text, share if what == "speed" else max(share**0.5, 1.01))
+        return None
+
+    def _too_heavy(self, poses: Matrix) -> Violation | None:
+        shares = self._holding_share(poses).max(axis=0)
+        joint = int(shares.argmax())
+        if shares[joint] <= 1.0:
+            return None
+        limit = self.bounds.torque[joint]
+        return Violation(
+            f"{self.arm.joints[joint]} needs a torque of {shares[joint] * limit:.3g} against "
+            f"gravity and friction, above its derated limit of {limit:.3g} (--torque)"
+        )
+
+    def _misplaced(self, poses: Matrix) -> Violation | None:
+        outside = (poses < self.bounds.lower - 1e-6) | (poses > self.bounds.upper + 1e-6)
+        if outside.any():
+            return Violation(f"{self.arm.joints[outside.any(axis=0).argmax()]} leaves its range")
+        for pose in poses:
+            if self.clearance.slack(pose) < 0.0:
+                return Violation(self.clearance.describe(pose))
+        return self._too_heavy(poses)
+
+
+def _spaced(path: Waypoints) -> np.ndarray:
+    """Rows of `path` between which no joint travels much more than `_TRAVEL`."""
+    steps = np.abs(np.diff(path.position, axis=0, prepend=path.position[:1])).max(axis=1)
+    return np.unique(np.cumsum(steps) // _TRAVEL, return_index=True)[1]

@@ -1,0 +1,104 @@
+"""What a user asks of a plan, and the joint limits that follow from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from simreal_ros.arrays import Vector, joint_vector
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.home import home_pose, joint_range
+from simreal_ros.safety.envelope import Envelope
+from simreal_ros.safety.settings import LimitSettings
+from simreal_ros.sections import PerJoint, Section, per_joint
+
+_MARGIN = 0.12  # share of the half range that is left free at each limit
+_TOP_SPEED = 4.0  # rad/s, however fast the URDF says a joint may go
+_ACCELERATION = 7.0  # rad/s^2
+_PRISMATIC_SCALE = 0.3  # m for each rad of the two above
+_TORQUE_RATE_SHARE = 0.5  # the rest is for feedback
+
+
+class Request(Section):
+    """The room and the pace that a plan may use. Lengths are m in the URDF's root frame."""
+
+    center: PerJoint = Field(default=(), description="The start pose. Default: the home pose.")
+    reach: PerJoint = Field(
+        default=(), description="Travel each side of the start. Default: most of each range."
+    )
+    speed: float = Field(default=0.7, ge=0.01, le=1.0, description="Share of the speed limits.")
+    acceleration: PerJoint = Field(default=(), description="rad/s^2. Default: at most 7.")
+    torque: float = Field(default=0.6, gt=0.0, le=1.0, description="Share of the effort limits.")
+    payload: float = Field(default=0.0, ge=0.0, description="kg at the tool, besides the URDF's.")
+    tool_radius: float = Field(
+        default=0.0, ge=0.0, description="A ball at the tool, for what the URDF does not show."
+    )
+    floor: float | None = Field(
+        default=None, description="Height to stay above. Default: 0, the mounting surface."
+    )
+    box: tuple[float, float, float, float, float, float] | None = Field(
+        default=None, description="Lowest x, y, z, then highest x, y, z of the space to stay in."
+    )
+    clearance: float = Field(
+        default=0.03, ge=0.01, le=1.0, description="Least distance from itself, floor and box."
+    )
+    quick: bool = Field(default=False, description="A short plan, for a first try.")
+    seed: int = Field(default=0, ge=0, description="Another seed gives another plan.")
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What a plan keeps to, each of shape (joints,), in SI units."""
+
+    start: Vector
+    lower: Vector
+    upper: Vector
+    velocity: Vector
+    acceleration: Vector
+    torque: Vector
+    torque_rate: Vector
+
+    @classmethod
+    def of(cls, model: ArmModel, request: Request, limits: LimitSettings) -> "Bounds":
+        """The limits that the loop would enforce, narrowed by `request`."""
+        arm, envelope = model.arm, Envelope.of(model, limits)
+        scale = np.where(arm.prismatic, _PRISMATIC_SCALE, 1.0)
+        usual = np.minimum(_ACCELERATION * scale, envelope.acceleration)
+        return cls(
+            *_room(arm, request),
+            velocity=request.speed * np.minimum(envelope.velocity, _TOP_SPEED * scale),
+            acceleration=_positive(request.acceleration, usual, arm, "acceleration"),
+            torque=request.torque * envelope.torque,
+            torque_rate=_TORQUE_RATE_SHARE * envelope.torque_rate,
+        )
+
+
+def _room(arm: Arm, request: Request) -> tuple[Vector, Vector, Vector]:
+    """The start pose, and the lowest and highest position of each joint."""
+    middle, half = joint_range(arm)
+    start = joint_vector(request.center, arm.joints, "center") if request.center else home_pose(arm)
+    start = np.round(start, 6)
+    for joint, value, low, high in zip(
+        arm.joints, start, arm.limits.lower, arm.limits.upper, strict=True
+    ):
+        if not low < value < high:
+            raise InputError(
+                f"center is {value:g} for {joint}, not inside its position limits, "
+                f"{low:g} to {high:g}."
+            )
+    reach = _positive(request.reach, (1.0 - _MARGIN) * half, arm, "reach")
+    turns_freely = arm.limits.upper - arm.limits.lower > 2 * half + 1e-9
+    around = start if request.reach else np.where(turns_freely, start, middle)
+    lower = np.maximum(around - reach, arm.limits.lower + _MARGIN * half)
+    upper = np.minimum(around + reach, arm.limits.upper - _MARGIN * half)
+    return start, np.minimum(lower, start).round(6), np.maximum(upper, start).round(6)
+
+
+def _positive(values: PerJoint, default: Vector, arm: Arm, name: str) -> Vector:
+    vector = per_joint(values, default, arm.joints, name)
+    for joint, value in zip(arm.joints, vector, strict=True):
+        if value <= 0.0:
+            raise InputError(f"{name} is {value:g} for {joint}; every joint must be able to move.")
+    return vector
