@@ -1,0 +1,163 @@
+"""The ensemble's data: features, residuals, and the blocks of motion that are held out together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from simreal_ros.arrays import Mask, Matrix, Vector
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.doubt import JointTrust, Trust
+from simreal_ros.model.features import (
+    ACCELERATION,
+    POSITION,
+    VELOCITY,
+    WARMTH,
+    Floats,
+    features_along,
+    new_history,
+)
+from simreal_ros.model.prior import torque_scale
+
+Indices = NDArray[np.int64]
+
+ACCELERATION_HEADROOM = 2.0  # the feature is clipped at this multiple of the recorded peak
+
+_STICTION_SPEED = 0.02  # rad/s
+_MOST_SAMPLES = 40_000
+_BLOCKS = 20
+_BLOCK_TIME = (0.3, 5.0)  # s, shortest and longest
+_SAME_STATE = 0.08  # RMS over joints, in half-ranges
+_MOST_OF_DRIVE = 0.15  # the correction's share of a drive's torque
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """What the physics leaves unexplained along one gap-free stretch of motion.
+
+    Attributes:
+        time: s, shape (samples,).
+        position: rad or m, shape (samples, joints).
+        velocity: rad/s or m/s, same shape.
+        residual: Measured torque less the model's without corrector, Nm, same shape.
+    """
+
+    time: Vector
+    position: Matrix
+    velocity: Matrix
+    residual: Matrix
+
+    def __post_init__(self) -> None:
+        shape = np.shape(self.position)
+        signals = (self.position, self.velocity, self.residual)
+        if len(shape) != 2 or any(np.shape(x) != (len(self.time), shape[1]) for x in signals):
+            raise InputError("Position, velocity and residual must each be (samples, joints).")
+        if not all(np.isfinite(x).all() for x in (self.time, *signals)):
+            raise InputError("The corrector's data holds values that are not finite.")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows to learn from.
+
+    Attributes:
+        features: Shape (samples, features, joints).
+        residual: Nm, shape (samples, joints).
+        block: Numbered from 0 in the order of time, shape (samples,). Motion that retraces an
+            earlier block belongs to that block, so that held-out motion is really new.
+    """
+
+    features: Floats
+    residual: Matrix
+    block: Indices
+
+    @property
+    def moving(self) -> Mask:
+        """Where friction is decided by the motion, shape (samples, joints)."""
+        return np.abs(self.features[:, VELOCITY]) > _STICTION_SPEED
+
+
+def duration(stretches: Sequence[Residuals]) -> float:
+    """In s, without the gaps."""
+    return float(sum(np.ptp(stretch.time) for stretch in stretches if len(stretch.time)))
+
+
+def collect_samples(model: ArmModel, stretches: Sequence[Residuals]) -> Samples:
+    """Features by the tick's own code, thinned to a number that does not grow with the log."""
+    first = stretches[0].position.mean(axis=0)
+    stride = -(-sum(len(stretch.time) for stretch in stretches) // _MOST_SAMPLES)
+    features, residual, elapsed, start = [], [], [], 0.0
+    for stretch in stretches:
+        history = new_history(model.arm.continuous, first)
+        rows = features_along(history, stretch.time, stretch.position, stretch.velocity)
+        features.append(rows[::stride].copy())
+        residual.append(stretch.residual[::stride])
+        elapsed.append(start + stretch.time[::stride] - stretch.time[0])
+        start += duration([stretch])
+    joined = np.concatenate(features)
+    _center_turns(joined, model.arm.continuous)
+    return Samples(joined, np.concatenate(residual), _blocks(joined, np.concatenate(elapsed)))
+
+
+def recorded_range(model: ArmModel, samples: Samples, false_alarms_per_hour: float) -> Trust:
+    """Each joint's range and bounds. Gains, spread and thresholds are still to be calibrated."""
+    low, high = samples.features.min(axis=0), samples.features.max(axis=0)
+    peak = np.quantile(np.abs(samples.features), 0.999, axis=0)
+    least = np.where(model.arm.prismatic, 0.03, 0.15)  # for a joint that hardly moved
+    drive = torque_scale(model.arm)
+    columns = {
+        "center": (low[POSITION] + high[POSITION]) / 2,
+        "half_range": np.maximum((high[POSITION] - low[POSITION]) / 2, least),
+        "max_speed": np.maximum(peak[VELOCITY], least),
+        "max_acceleration": ACCELERATION_HEADROOM * np.maximum(peak[ACCELERATION], least),
+        "max_warmth": high[WARMTH],
+        "residual": np.maximum(np.sqrt(np.mean(samples.residual**2, axis=0)), 1e-5 * drive),
+        "bound": np.minimum(
+            np.quantile(np.abs(samples.residual), 0.999, axis=0), _MOST_OF_DRIVE * drive
+        ),
+        "stiction": np.abs(model.drive.of_joints("coulomb")) / np.sqrt(3),
+    }
+    joints = tuple(
+        JointTrust(**{field: float(values[joint]) for field, values in columns.items()})
+        for joint in range(len(model.joints))
+    )
+    return Trust(joints=joints, false_alarms_per_hour=false_alarms_per_hour)
+
+
+def _center_turns(features: Floats, continuous: Mask) -> None:
+    """Cut each continuous joint's circle where the log has its widest gap."""
+    for joint in np.flatnonzero(continuous):
+        angles = np.sort(features[:, POSITION, joint])
+        gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
+        if (widest := np.argmax(gaps)) < len(angles) - 1:
+            features[features[:, POSITION, joint] <= angles[widest], POSITION, joint] += 2 * np.pi
+
+
+def _blocks(features: Floats, elapsed: Vector) -> Indices:
+    state = features[:, [POSITION, VELOCITY]].reshape(len(features), -1)
+    state = state / np.maximum(np.ptp(state, axis=0) / 2, 0.1) / np.sqrt(state.shape[1])
+    first_visit = _first_visits(state, elapsed)
+    fresh = first_visit == np.arange(len(state))
+    # Blocks are measured in new motion, so that a log of many periods has as many as one period.
+    clock = np.cumsum(fresh) * elapsed[-1] / len(elapsed)
+    length = min(np.clip(clock[-1] / _BLOCKS, *_BLOCK_TIME), clock[-1] / (_BLOCKS / 2))
+    count = round(clock[-1] / length)
+    block = np.minimum((clock / clock[-1] * count).astype(np.int64), count - 1)
+    return np.asarray(np.unique(block[first_visit], return_inverse=True)[1])
+
+
+def _first_visits(state: Floats, elapsed: Vector) -> Indices:
+    """For each sample the row of an earlier pass through the same state, or else its own row."""
+    visit = np.arange(len(state))
+    pieces = np.array_split(visit.copy(), int(np.clip(elapsed[-1], 1, 100)))
+    known = np.zeros(0, np.int64)
+    # The piece just before is left out: it is the same pass, not an earlier one.
+    for earlier, piece in zip(pieces, pieces[2:], strict=False):
+        known = np.r_[known, earlier[visit[earlier] == earlier]]
+        gap, nearest = KDTree(state[known]).query(state[piece], distance_upper_bound=_SAME_STATE)
+        retraced = np.isfinite(gap)
+        visit[piece[retraced]] = known[nearest[retraced]]
+    return visit

@@ -1,0 +1,102 @@
+"""The learned part of the model: a bounded torque correction, and how much to doubt it."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.compiled import column, fill
+from simreal_ros.model.doubt import HOLD_SCORE, Verdicts, judge, trust_table
+from simreal_ros.model.features import FEATURES, History, advance, features_along
+from simreal_ros.model.graph import Graph
+
+
+class Corrector:
+    """Runs a model's ensemble, one sample at a time or along a whole motion.
+
+    `step` overwrites the three arrays in place, and they are always finite. A prediction that is
+    not gives no correction and a score far above `hold_score`.
+
+    Attributes:
+        correction: Torque to add to the physics, Nm, shape (joints,).
+        stddev: Of the error that is left, Nm, shape (joints,).
+        doubt: Disagreement, distance from the calibrated range, and the score that joins them.
+            A score above 1 calls for CAUTIOUS, and above `hold_score` for HOLD.
+        caution_disagreement: The disagreement that scores 1.
+
+    Raises:
+        InputError: If the ensemble is missing, corrupt, or made for other joints or another model.
+    """
+
+    hold_score = HOLD_SCORE
+
+    def __init__(self, model: ArmModel) -> None:
+        if model.corrector is None:
+            raise InputError("This model has no corrector. Calibrate without --no-residual.")
+        joints = len(model.joints)
+        self.graph = Graph(model.corrector, model.joints)
+        self.trust = self.graph.trust(model)
+        self.caution_disagreement = self.trust.caution_disagreement
+        self._continuous = model.arm.continuous
+        self._history = self.trust.new_history(self._continuous)
+        self._limits = (
+            trust_table(self.trust),
+            self.trust.caution_disagreement,
+            self.trust.caution_distance,
+        )
+
+        features = np.zeros((1, len(FEATURES), joints), np.float32)
+        prediction = np.zeros((1, self.graph.members, 2, joints), np.float32)
+        self._latest = Verdicts.zeros(1, joints)
+        self._features = features[0]
+        self._infer = self.graph.bind(features, prediction)
+        self._judged = (*self._limits, features, prediction, *self._latest)
+        self.correction: Vector = self._latest.correction[0]
+        self.stddev: Vector = self._latest.stddev[0]
+        self.doubt: Vector = self._latest.doubt[0]
+        self._compile()
+
+    def step(self, dt: float, position: Vector, velocity: Vector) -> None:
+        """Take in one sample, `dt` s after the last. Both vectors have shape (joints,)."""
+        advance(self._history, dt, position, velocity, self._features)
+        self._infer()
+        judge(*self._judged)
+
+    def reset(self) -> None:
+        """Forget the recent motion, as after a jump in the signals. The motors stay as warm."""
+        fill(self._history, started=False, backlash=0.0, hysteresis=0.0)
+        self.correction[:] = self.doubt[:] = 0.0
+        self.stddev[:] = self.trust.of_joints("residual")
+
+    def along(self, time: Vector, position: Matrix, velocity: Matrix) -> Verdicts:
+        """What `step` would give at each sample of a motion, starting from a cold arm."""
+        return self._along(self.trust.new_history(self._continuous), time, position, velocity)
+
+    def survey(self, time: Vector, position: Matrix, velocity: Matrix) -> Vector:
+        """The score at each sample of a planned motion, shape (samples,). `step` is unaffected."""
+        history = copy.copy(self._history)
+        column(history, "started")[:] = False
+        return self._along(history, time, position, velocity).score
+
+    def _along(
+        self, history: Sequence[History], time: Vector, position: Matrix, velocity: Matrix
+    ) -> Verdicts:
+        shape = (len(time), len(history))
+        if np.shape(position) != shape or np.shape(velocity) != shape:
+            raise InputError(
+                f"Positions have shape {np.shape(position)} and velocities {np.shape(velocity)}; "
+                f"both must be (samples, joints) = {shape}."
+            )
+        features = features_along(history, time, position, velocity)
+        result = Verdicts.zeros(*shape)
+        judge(*self._limits, features, self.graph.run(features), *result)
+        return result
+
+    def _compile(self) -> None:
+        center = self.trust.of_joints("center")
+        self.step(0.0, center, np.zeros_like(center))
+        self.survey(np.zeros(1), center[None], np.zeros_like(center)[None])
+        self.reset()
