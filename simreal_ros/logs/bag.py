@@ -27,7 +27,7 @@ from simreal_ros.logs.storage import (
 )
 
 _FORMATS = {MCAP_MAGIC: McapStorage, b"SQLite format 3\0": SqliteStorage, b"#ROSBAG": Ros1Storage}
-_BAG_FILE = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.zst)?", re.I)
+_BAG_FILE = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.zst)?", re.IGNORECASE)
 _METADATA = "metadata.yaml"
 _LARGEST_METADATA = 4 << 20  # bytes
 _SPARE_DISK = 256 << 20  # bytes that unpacking leaves free
@@ -53,10 +53,8 @@ class Bag:
             if any(known.name == topic.name for known in file.topics):
                 with closing(file.messages(topic.name)) as messages:
                     for time, data in messages:
-                        if topic.cdr and data.startswith(ZSTD_MAGIC):  # CDR starts with a zero.
-                            with suppress(zstandard.ZstdError):
-                                data = unzstd(data, LARGEST_MESSAGE)
-                        yield time, data
+                        packed = topic.cdr and data.startswith(ZSTD_MAGIC)  # CDR starts with 0.
+                        yield time, _unpacked_message(data) if packed else data
 
     @property
     def damage(self) -> str:
@@ -81,7 +79,7 @@ def open_bag(path: Path) -> Iterator[Bag]:
         for part in paths:
             try:
                 files.append(stack.enter_context(closing(_open_file(part, stack))))
-            except InputError as error:
+            except InputError as error:  # noqa: PERF203
                 if not files:
                     raise
                 _logger.warning("%s It was left out.", error)
@@ -106,6 +104,14 @@ def read_bag_description(path: str | Path, topic: str | None = None) -> str | No
     if len(set(found.values())) > 1:
         raise InputError(f"{path} has several robots: {listing(list(found))}. Give --urdf.")
     return next(iter(found.values()), None)
+
+
+def _unpacked_message(data: bytes) -> bytes:
+    """Empty if it is damaged, which its decoder then reports."""
+    try:
+        return unzstd(data, LARGEST_MESSAGE)
+    except zstandard.ZstdError:
+        return b""
 
 
 def _start(path: Path) -> bytes:
@@ -134,7 +140,7 @@ def _unpacked(path: Path, folder: Path) -> Path:
                 plain.write(part)
                 if plain.tell() > room:
                     raise InputError(
-                        f"{folder.parent} has no room to unpack {path}. Set TMPDIR to a larger disk."
+                        f"{folder.parent} has no room to unpack {path}. Set TMPDIR elsewhere."
                     )
         except zstandard.ZstdError as error:
             _logger.warning("%s is damaged after %d bytes: %s.", path, plain.tell(), error)

@@ -24,11 +24,11 @@ _logger = logging.getLogger(__name__)
 
 
 class Commands:
-    """Reads the commands for `joints` in step with the states."""
+    """Follows a stream of commands, each with `width` values, in step with the states."""
 
-    def __init__(self, bag: Bag, joints: Sequence[str]) -> None:
-        self._in_force: Values = (np.nan,) * len(joints)
-        self._stream = _commands(bag, joints)
+    def __init__(self, stream: Iterator[tuple[int, Values]], width: int) -> None:
+        self._in_force: Values = (np.nan,) * width
+        self._stream = stream
         self._next = next(self._stream, None)
 
     def last_before(self, times: NDArray[np.int64]) -> Matrix:
@@ -44,7 +44,8 @@ class Commands:
         return np.array(commands)[np.searchsorted(in_order, times)]
 
 
-def _commands(bag: Bag, joints: Sequence[str]) -> Iterator[tuple[int, Values]]:
+def recorded_commands(bag: Bag, joints: Sequence[str]) -> Iterator[tuple[int, Values]]:
+    """Each torque command's time of recording in ns, and its values in the order of `joints`."""
     topic = _command_topic(bag, joints)
     if topic is None:
         return

@@ -14,7 +14,7 @@ from simreal_ros.arrays import Matrix
 from simreal_ros.errors import InputError
 from simreal_ros.logs.assembler import JointAssembler
 from simreal_ros.logs.bag import Bag
-from simreal_ros.logs.bag_commands import Commands
+from simreal_ros.logs.bag_commands import Commands, recorded_commands
 from simreal_ros.logs.cleaning import BLOCK_ROWS, Recording
 from simreal_ros.logs.messages import (
     DECODING_ERRORS,
@@ -44,8 +44,10 @@ class _Preview:
     stamped: bool
 
 
-def bag_recording(bag: Bag, joints: Sequence[str] | None, topic: str | None) -> Recording:
-    """The states of `joints`, or of all joints, with the commands that answer them."""
+def bag_recording(
+    bag: Bag, joints: Sequence[str] | None, topic: str | None, commands: bool
+) -> Recording:
+    """The states of `joints`, or of all joints, and if asked the commands that answer them."""
     topics = _state_topics(bag, topic)
     previews = [preview for entry in topics if (preview := _preview(bag, entry)).names]
     if not previews:
@@ -56,7 +58,8 @@ def bag_recording(bag: Bag, joints: Sequence[str] | None, topic: str | None) -> 
     own = match_joints(joints or found, found, bag.source)
     if joints and own[0].casefold() != joints[0].casefold():
         _logger.warning("%s: taking %r for %r, and so on.", bag.source, own[0], joints[0])
-    return Recording(bag.source, tuple(joints or found), _Rows(bag, chosen, own).blocks())
+    sent = Commands(recorded_commands(bag, own) if commands else iter(()), len(own))
+    return Recording(bag.source, tuple(joints or found), _Rows(bag, chosen, own).blocks(sent))
 
 
 def _state_topics(bag: Bag, requested: str | None) -> list[Topic]:
@@ -145,8 +148,8 @@ class _Rows:
         self._malformed, self._first_fault = 0, ""
         self._unstamped = 0
 
-    def blocks(self) -> Iterator[Matrix]:
-        commands, states = Commands(self._bag, self._joints), self._states()
+    def blocks(self, commands: Commands) -> Iterator[Matrix]:
+        states = self._states()
         count, first, last = 0, 0.0, 0.0
         batch = list(islice(states, BLOCK_ROWS))
         while batch:
@@ -187,9 +190,11 @@ class _Rows:
         decode = JointStateDecoder(topic.cdr)
         for time, data in self._bag.messages(topic):
             try:
-                yield time, decode(data)
+                message = decode(data)
             except DECODING_ERRORS:
                 self._note_fault("A joint state cannot be decoded.")
+                continue
+            yield time, message
 
     def _note_fault(self, text: str) -> None:
         self._malformed += 1

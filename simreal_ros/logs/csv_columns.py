@@ -25,10 +25,13 @@ _TIME_SPELLINGS = {"sec": "s", "secs": "s", "seconds": "s", "msec": "ms", "μs":
 _SYNONYMS = {"pos": "position", "vel": "velocity", "eff": "effort", "torque": "effort"}
 _FIELD = "|".join([*FIELDS, *_SYNONYMS])
 _UNIT = r"(?:\s*[\[(]\s*(?P<unit>[^\])]*?)\s*[\])])?"
-_NAMED = re.compile(rf"(?P<joint>.+?)\s*[/._ -]\s*(?P<field>{_FIELD}){_UNIT}", re.I | re.S)
-_NUMBERED = re.compile(rf"(?P<topic>.*?)(?P<field>name|{_FIELD})[.\[/]?(?P<index>\d+)\]?", re.I)
+_NAMED = re.compile(rf"(?P<joint>.+?)\s*[/._ -]\s*(?P<field>{_FIELD}){_UNIT}", re.IGNORECASE)
+_NUMBERED = re.compile(
+    rf"(?P<topic>.*?)(?P<field>name|{_FIELD})[.\[/]?(?P<index>\d+)\]?", re.IGNORECASE
+)
 _TIME = re.compile(
-    rf"[_%#\s]*(?:time[ _]?stamp|time|stamp|t)(?:[_/ ](?P<suffix>[mnuμ]?s(?:ec|ecs|econds)?))?{_UNIT}"
+    r"[_%#\s]*(?:time[ _]?stamp|time|stamp|t)"
+    rf"(?:[_/ ](?P<suffix>[mnuμ]?s(?:ec|ecs|econds)?))?{_UNIT}"
 )
 _STAMP = re.compile(r"(?P<topic>.*?)[/.]?header[/.]stamp(?:[/.](?P<part>sec|nanosec|nsec))?")
 
@@ -129,7 +132,7 @@ def _numbered_series(
                 raise InputError(
                     f"In {source}, {names[cell]!r} changes between rows. Give the bag instead."
                 )
-            joints.update({(match["topic"], match["index"]): name for name in found})
+            joints[match["topic"], match["index"]] = "".join(found)
     return [
         _Series(f"{match['topic'].rstrip('./')}/{joint}", _field(match), "", cell)
         for cell, match in matches.items()

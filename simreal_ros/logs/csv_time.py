@@ -10,8 +10,7 @@ from simreal_ros.logs.csv_columns import TIME_UNITS
 
 _EPOCH = (1.0e9, 4.0e9)  # s: the years 2001 to 2096
 _PERIOD = (5e-5, 0.15)  # s: 7 Hz to 20 kHz
-_SLOWEST_MOTION = 0.005  # rad/s
-_FASTEST_MOTION = 20.0
+_FASTEST_MOTION = 20.0  # rad/s
 
 _logger = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ def _by_date(start: float, step: float) -> str | None:
 
 def _by_rate(step: float, slope: Matrix) -> str | None:
     speed = float(np.percentile(np.abs(slope), 90, axis=0).max())
-    if step <= 10.0 and _SLOWEST_MOTION < speed and speed * TIME_UNITS["ms"] > _FASTEST_MOTION:
+    if step <= 10.0 and speed * TIME_UNITS["ms"] > _FASTEST_MOTION:
         return "s"
     units = [unit for unit, count in TIME_UNITS.items() if _PERIOD[0] <= step / count <= _PERIOD[1]]
     return units[0] if len(units) == 1 else None

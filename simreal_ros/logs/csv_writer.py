@@ -1,6 +1,5 @@
 """Writing CSV files: whole or not at all, and with text that a spreadsheet will not run."""
 
-import os
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -76,7 +75,7 @@ class CsvWriter:
         try:
             self._file.close()
             if error is None and not self._direct:
-                os.replace(self._draft, self._target)
+                self._draft.replace(self._target)
         except OSError as failure:
             if error is None:
                 raise self._failure(failure) from failure

@@ -29,7 +29,7 @@ def renamings(wanted: Sequence[str], found: Sequence[str]) -> list[list[str]]:
         return [[spelling[name] for name in folded]]
     if set(folded) & set(spelling):
         return []  # Some are there under their own names, so the rest are missing, not renamed.
-    shared = os.path.commonprefix(folded)
+    shared = os.path.commonprefix(folded)  # noqa: RUF071
     for cut in [0, *(end + 1 for end, letter in enumerate(shared) if not letter.isalnum())]:
         stems = [name[cut:] for name in folded]
         prefixes = [name.removesuffix(stems[0]) for name in spelling if name.endswith(stems[0])]

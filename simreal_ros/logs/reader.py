@@ -30,7 +30,7 @@ def read_log(
         joints: The columns wanted, in order; the log may use another prefix. Default: all.
         topic: The JointState topic. Default: the fastest one that has `joints`.
     """
-    with _opened(Path(path), joints, topic) as recording:
+    with _opened(Path(path), joints, topic, commands=True) as recording:
         blocks, samples = [], 0
         for block in cleaned(recording):
             blocks.append(block)
@@ -44,20 +44,28 @@ def read_log(
 
 
 def stream_log(
-    path: str | Path, joints: Sequence[str] | None = None, topic: str | None = None
+    path: str | Path,
+    joints: Sequence[str] | None = None,
+    topic: str | None = None,
+    commands: bool = False,
 ) -> Iterator[JointLog]:
-    """What `read_log` gives, in pieces of a few thousand samples and in constant memory."""
-    with _opened(Path(path), joints, topic) as recording:
+    """What `read_log` gives, in pieces of a few thousand samples and in constant memory.
+
+    A bag's torque commands are read only if `commands` is set.
+    """
+    with _opened(Path(path), joints, topic, commands) as recording:
         for block in cleaned(recording):
             yield _as_log([block], recording)
 
 
 @contextmanager
-def _opened(path: Path, joints: Sequence[str] | None, topic: str | None) -> Iterator[Recording]:
+def _opened(
+    path: Path, joints: Sequence[str] | None, topic: str | None, commands: bool
+) -> Iterator[Recording]:
     try:
         if is_bag(path):
             with open_bag(path) as bag:
-                yield bag_recording(bag, joints, topic)
+                yield bag_recording(bag, joints, topic, commands)
         else:
             with open_csv(path, joints, topic) as recording:
                 yield recording

@@ -110,7 +110,7 @@ class Ros1Storage:
         try:
             for _, time, data in self._reader.messages(connections) if connections else ():
                 yield time, data
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             self.damage = f"is damaged ({error})"
 
     def close(self) -> None:

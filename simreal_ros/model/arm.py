@@ -1,9 +1,11 @@
 """The rigid bodies of a fixed-base arm, as a Pinocchio model."""
 
 import copy
+import logging
 import xml.etree.ElementTree as ET
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.errors import InputError, UnknownNameError
 from simreal_ros.model.chain import arm_joints, driven_joints, tool_link
 from simreal_ros.model.description import parse_description, read_description
+from simreal_ros.model.skeleton import link_of, parent_joints, skeleton
 
 STANDARD_GRAVITY = (0.0, 0.0, -9.81)
 
@@ -48,12 +51,10 @@ class Arm:
         gravity: Sequence[float] = STANDARD_GRAVITY,
     ) -> None:
         robot = parse_description(urdf)
-        whole = _build_whole_robot(robot)
         chosen = _checked_joints(robot, joints)
-        locked = [index for index, name in enumerate(whole.names) if index and name not in chosen]
         self.urdf = urdf
         self.name = robot.get("name", "")
-        self.model = pin.buildReducedModel(whole, locked, pin.neutral(whole))
+        self.model = pin.buildModelFromXML(skeleton(robot, chosen))
         self.model.gravity.linear = np.array(gravity, dtype=float)
         self.joints: tuple[str, ...] = tuple(self.model.names)[1:]
 
@@ -62,9 +63,11 @@ class Arm:
         self.continuous: Mask = np.array([e.get("type") == "continuous" for e in elements])
         self.prismatic: Mask = np.array([e.get("type") == "prismatic" for e in elements])
         self.limits = _read_limits(self.model, self.continuous)
-        self.tool_frame = self._checked_tool(tool_frame)
+        self.tool_frame = self._checked_tool(tool_frame or tool_link(robot, self.joints[-1]))
         self.tool_id: int = self.model.getFrameId(self.tool_frame, pin.FrameType.BODY)
         self._data = self.model.createData()
+        _check_mimics(robot, self.joints)
+        self._check_completeness()
 
     @classmethod
     def from_file(
@@ -96,7 +99,7 @@ class Arm:
             arm.model.inertias[body] = (
                 pin.Inertia.Zero() if massless else pin.Inertia.FromDynamicParameters(row)
             )
-        arm._data = arm.model.createData()
+        arm._data = arm.model.createData()  # noqa: SLF001
         return arm
 
     def inverse_dynamics(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
@@ -108,7 +111,7 @@ class Arm:
         return np.array(pin.computeGeneralizedGravity(self.model, self._data, position))
 
     def mass_matrix(self, position: Vector) -> Matrix:
-        """kg m^2, without armature, shape (joints, joints)."""
+        """In kg m^2, without armature, shape (joints, joints)."""
         return np.array(pin.crba(self.model, self._data, position))
 
     def tool_pose(self, position: Vector) -> Matrix:
@@ -130,10 +133,26 @@ class Arm:
         middle, half = (lower + upper) / 2, np.minimum((upper - lower) / 2, np.pi)
         return middle + half * np.random.default_rng(seed).uniform(-1, 1, (count, len(middle)))
 
-    def _checked_tool(self, requested: str | None) -> str:
+    def _check_completeness(self) -> None:
+        masses = [inertia.mass for inertia in self.model.inertias[1:]]
+        if not any(masses):
+            raise InputError(
+                "No moving link in the URDF has a mass, so it says nothing of torque. Add an "
+                "<inertial> to each; rough figures will do, as calibration corrects them."
+            )
+        if massless := [joint for joint, mass in zip(self.joints, masses, strict=True) if not mass]:
+            _warn_once(
+                f"The URDF gives no mass to the links moved by {', '.join(massless)}. "
+                "If they weigh anything, add an <inertial>: rough figures will do."
+            )
+        if unlimited := [self.joints[j] for j in np.flatnonzero(np.isinf(self.limits.effort))]:
+            _warn_once(
+                f"The URDF's effort limit is 0 or missing for {', '.join(unlimited)}, which is "
+                "taken as unknown. Set the real limits before controlling the arm."
+            )
+
+    def _checked_tool(self, requested: str) -> str:
         links = [frame for frame in self.model.frames if frame.type == pin.FrameType.BODY]
-        if not requested:
-            return tool_link([f.name for f in links if f.parentJoint == len(self.joints)])
         moving = [frame.name for frame in links if frame.parentJoint > 0]
         if requested not in moving:
             raise UnknownNameError("tool frame", requested, moving)
@@ -141,11 +160,17 @@ class Arm:
 
 
 def _checked_joints(robot: ET.Element, joints: Sequence[str] | None) -> list[str]:
+    parent_joints(robot)
     valid = driven_joints(robot)
     chosen = list(joints or arm_joints(robot))
+    mimics = {joint.get("name") for joint in robot.findall("joint[mimic]")}
     if not chosen:
         raise InputError("The URDF has no revolute, continuous or prismatic joint.")
     for name in chosen:
+        if name in mimics:
+            raise InputError(
+                f"The joint {name!r} mimics another and takes no torque. Leave it out."
+            )
         if name not in valid:
             raise UnknownNameError("joint", name, valid)
         if chosen.count(name) > 1:
@@ -153,17 +178,26 @@ def _checked_joints(robot: ET.Element, joints: Sequence[str] | None) -> list[str
     return chosen
 
 
-def _build_whole_robot(robot: ET.Element) -> pin.Model:
-    """Pinocchio's model, with continuous joints made revolute to keep one coordinate for each."""
-    robot = copy.deepcopy(robot)
-    for joint in robot.findall("joint[@type='continuous']"):
-        joint.set("type", "revolute")
-        if joint.find("limit") is None:
-            ET.SubElement(joint, "limit", effort="0", velocity="0")
-    try:
-        return pin.buildModelFromXML(ET.tostring(robot, encoding="unicode"))
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"The robot description is not a valid URDF: {error}") from error
+def _check_mimics(robot: ET.Element, joints: Sequence[str]) -> None:
+    """A joint that follows one of the arm's is locked like any other, which is not the truth."""
+    follows: dict[str, str | None] = {}  # for each link, the nearest such joint above it
+    for link, joint in parent_joints(robot).items():
+        name, mimic = joint.attrib["name"], joint.find("mimic")
+        follows[link] = follows.get(link_of(joint, "parent"))
+        if name in joints and follows[link]:
+            raise InputError(
+                f"The joint {follows[link]!r} mimics one of the arm's joints and carries "
+                f"{name!r}. Such linkages are not supported: describe the arm as a serial chain."
+            )
+        if mimic is not None and mimic.get("joint") in joints and joint.get("type") != "fixed":
+            follows[link] = name
+            _warn_once(f"The joint {name!r} mimics {mimic.get('joint')!r}, but is held at zero.")
+
+
+@cache
+def _warn_once(text: str) -> None:
+    """One command builds the same arm several times."""
+    logging.getLogger(__name__).warning("%s", text)
 
 
 def _read_limits(model: pin.Model, continuous: Mask) -> Limits:

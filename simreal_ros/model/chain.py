@@ -1,19 +1,23 @@
 """Which joints of a URDF are the arm, and which link is its tool."""
 
+import re
 import xml.etree.ElementTree as ET
 
 from simreal_ros.errors import InputError
+from simreal_ros.model.skeleton import DRIVEN_TYPES, link_of, parent_joints
 
-DRIVEN_TYPES = ("revolute", "continuous", "prismatic")
-_TOOL_ENDINGS = ("tool0", "flange", "tcp", "ee_link", "tool")
+_TOOL_ENDINGS = ("tool0", "flange", "tcp", "ee_link", "tool", "tool_link", "end_effector", "eef")
+_GRIPPER = re.compile(r"gripper|finger|knuckle|thumb|jaw|hand_(?!joint)", re.IGNORECASE)
+_WHEEL = re.compile(r"wheel|caster", re.IGNORECASE)
 _LONGEST_APPENDAGE = 2  # joints in a wheel, a caster or a pan-tilt head
 _LONGEST_FINGER = 4
+_SHORTEST_ARM = 3
 
 
 def driven_joints(robot: ET.Element) -> list[str]:
     """Joints that can take a torque of their own."""
     return [
-        joint.attrib["name"]
+        joint.get("name", "")
         for joint in robot.findall("joint")
         if joint.get("type") in DRIVEN_TYPES and joint.find("mimic") is None
     ]
@@ -21,49 +25,56 @@ def driven_joints(robot: ET.Element) -> list[str]:
 
 def arm_joints(robot: ET.Element) -> list[str]:
     """The serial chain that is plainly the arm, without wheels, heads and fingers."""
-    mimicked = {mimic.get("joint") for mimic in robot.iterfind("joint/mimic")}
-    candidates = set(driven_joints(robot))
-    joints = robot.findall("joint")
-    children = {_link(joint, "child") for joint in joints}
-    root = next(
-        link.attrib["name"] for link in robot.findall("link") if link.get("name") not in children
-    )
-
-    def chains(link: str) -> list[list[str]]:
-        found: list[list[str]] = []
-        for joint in joints:
-            if _link(joint, "parent") == link:
-                own = [joint.attrib["name"]] if joint.get("name") in candidates else []
-                found += [own + rest for rest in chains(_link(joint, "child"))]
-        return found or [[]]
-
-    longest, *others = sorted(chains(root), key=len, reverse=True)
+    driven = set(driven_joints(robot))
+    chains: dict[str, tuple[str, ...]] = {}
+    for link, joint in parent_joints(robot).items():
+        name = joint.attrib["name"]
+        own = (name,) if name in driven and not _WHEEL.search(name) else ()
+        chains[link] = chains.get(link_of(joint, "parent"), ()) + own
+    grippers = _gripper_joints(robot)
+    trimmed = dict.fromkeys(_without_gripper(chain, grippers) for chain in chains.values())
+    longest, *others = sorted(trimmed or [()], key=len, reverse=True)
+    for other in others:
+        shared = len(set(longest) & set(other))
+        if shared >= max(_SHORTEST_ARM, len(longest) - shared, len(other) - shared) and (
+            0 < len(longest) - shared <= _LONGEST_FINGER and len(other) > shared
+        ):
+            longest = longest[:shared]
     for other in others:
         shared = len(set(longest) & set(other))
         ours, theirs = len(longest) - shared, len(other) - shared
-        if theirs == 0 or ours == 0:
-            continue
-        if shared >= max(3, ours) and ours <= _LONGEST_FINGER:
-            longest = longest[:shared]
-        elif theirs > _LONGEST_APPENDAGE or theirs == ours:
+        if ours and (theirs > _LONGEST_APPENDAGE or theirs >= ours):
             raise InputError(
                 f"The URDF has more than one arm: {', '.join(longest)} and {', '.join(other)}. "
                 "Name the joints of the one to use (the parameter `joints`, or --joints)."
             )
-    while longest and longest[-1] in mimicked:
-        longest.pop()
-    return longest
+    return list(longest)
 
 
-def tool_link(links: list[str]) -> str:
-    """The likeliest tool among the links fixed to the last joint, given from base to tip."""
+def tool_link(robot: ET.Element, last_joint: str) -> str:
+    """The likeliest tool among the links that `last_joint` carries."""
+    carried: dict[str, bool] = {}  # whether each is rigidly attached, unlike a finger
+    for link, joint in parent_joints(robot).items():
+        if joint.get("name") == last_joint:
+            carried[link] = True
+        elif (parent := link_of(joint, "parent")) in carried:
+            carried[link] = carried[parent] and joint.get("type") == "fixed"
     for ending in _TOOL_ENDINGS:
-        for link in links:
+        for link in carried:
             if link.lower().endswith(ending):
                 return link
-    return links[-1]
+    rigid = [link for link, fixed in carried.items() if fixed]
+    return ([link for link in rigid if "finger" not in link.lower()] or rigid)[-1]
 
 
-def _link(joint: ET.Element, end: str) -> str:
-    element = joint.find(end)
-    return "" if element is None else element.get("link", "")
+def _gripper_joints(robot: ET.Element) -> set[str]:
+    """Those named so, and those that others mimic."""
+    mimicked = {mimic.get("joint", "") for mimic in robot.iterfind("joint/mimic")}
+    return mimicked | set(filter(_GRIPPER.search, driven_joints(robot)))
+
+
+def _without_gripper(chain: tuple[str, ...], grippers: set[str]) -> tuple[str, ...]:
+    end = len(chain)
+    while end and chain[end - 1] in grippers:
+        end -= 1
+    return chain[:end] or chain  # A finger on its own is a small arm.

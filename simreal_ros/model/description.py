@@ -1,35 +1,113 @@
-"""Reading a robot description: URDF or xacro in, checked URDF text out."""
+"""Reading a robot description: URDF or xacro in, URDF text out."""
 
+import codecs
+import re
 import xml.etree.ElementTree as ET
+from contextlib import suppress
 from pathlib import Path
+from xml.parsers import expat
 
 from simreal_ros.errors import InputError
 
+LARGEST_DESCRIPTION = 20_000_000  # bytes; a humanoid's has about 200,000
+DEEPEST_NESTING = 100
+
+_DECLARATION = re.compile(r"<\?xml\s[^>]{0,200}\?>")
+_DECLARED_ENCODING = re.compile(rb"<\?xml\s[^>]{0,200}?encoding=[\"']([\w-]+)")
+_NOT_URDF = {"mujoco": "MJCF", "sdf": "SDF", "html": "a web page", "launch": "a launch file"}
+
 
 def read_description(path: str | Path) -> str:
-    """The URDF text of a URDF or xacro file."""
+    """The URDF text of a URDF or xacro file, in whatever encoding it was saved."""
     path = Path(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read the robot description {path}: {error}") from error
-    if path.suffix == ".xacro" or "<xacro:" in text:
-        import xacro
+        with path.open("rb") as file:
+            data = file.read(LARGEST_DESCRIPTION + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the robot description {path}: {error.strerror}.") from error
+    _check_size(len(data), str(path))
+    text = _tidy(_decode(data))
+    if path.suffix == ".xacro" or _uses_xacro(text):
+        from simreal_ros.model.macros import expand_xacro
 
-        try:
-            text = xacro.process_file(str(path)).toxml()
-        except Exception as error:
-            raise InputError(f"xacro cannot expand {path}: {error}") from error
+        _check_xml(text, str(path))
+        text = expand_xacro(text, path)
     parse_description(text, str(path))
     return text
 
 
 def parse_description(urdf: str, source: str = "The robot description") -> ET.Element:
-    """The `<robot>` element of URDF text."""
-    try:
-        robot = ET.fromstring(urdf.lstrip())
-    except ET.ParseError as error:
-        raise InputError(f"{source} is not valid XML: {error}.") from error
+    """The `<robot>` element of URDF text. Its links and joints are not checked here."""
+    _check_size(len(urdf), source)
+    urdf = _tidy(urdf)
+    _check_xml(urdf, source)
+    # urdfdom knows no namespaces, so Gazebo's undeclared prefixes are common, and harmless.
+    builder, parser = ET.TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.Parse(urdf, True)
+    robot = builder.close()
     if robot.tag != "robot":
-        raise InputError(f"{source} is not a URDF: its root is <{robot.tag}>, not <robot>.")
+        what = f"{_NOT_URDF[robot.tag]}, " if robot.tag in _NOT_URDF else ""
+        raise InputError(f"{source} is {what}not a URDF: its root is <{robot.tag}>, not <robot>.")
+    if any(element.tag.startswith("xacro:") for element in robot):
+        raise InputError(f"{source} is xacro that was not expanded. Give its path as `urdf`.")
     return robot
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    # Editors convert to UTF-8 and leave the declaration as it was, so that comes first.
+    declared = _DECLARED_ENCODING.search(data[:1000])
+    for encoding in ("utf-8", *([declared[1].decode()] if declared else [])):
+        with suppress(UnicodeError, LookupError):
+            return data.decode(encoding)
+    return data.decode("cp1252", errors="replace")
+
+
+def _tidy(text: str) -> str:
+    """Without the XML declaration: it may be misplaced, or name an encoding that is gone."""
+    text = text.lstrip("\ufeff").rstrip("\0\x1a").replace("\r\n", "\n")
+    return _DECLARATION.sub("", text, count=1)
+
+
+def _uses_xacro(text: str) -> bool:
+    first, *rest = text.split("<!--")
+    code = first + "".join(part.partition("-->")[2] for part in rest)
+    return "<xacro:" in code or ("xmlns:xacro" in code and "${" in code)
+
+
+def _check_size(size: int, source: str) -> None:
+    if size > LARGEST_DESCRIPTION:
+        raise InputError(
+            f"{source} is larger than {LARGEST_DESCRIPTION // 10**6} MB, the limit for a URDF."
+        )
+
+
+def _check_xml(text: str, source: str) -> None:
+    if not text.strip():
+        raise InputError(f"{source} is empty.")
+    depth = 0
+
+    def enter(*_: object) -> None:
+        nonlocal depth
+        depth += 1
+        if depth > DEEPEST_NESTING:
+            raise InputError(f"{source} nests elements more than {DEEPEST_NESTING} deep.")
+
+    def leave(_: str) -> None:
+        nonlocal depth
+        depth -= 1
+
+    def refuse_entity(*_: object) -> None:
+        raise InputError(f"{source} declares XML entities, which URDF does not use. Remove them.")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = enter, leave
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        parser.Parse(text, True)
+    except (expat.ExpatError, UnicodeError) as error:
+        hint = "" if "<" in text[:1000] else f" It starts with {text.strip()[:60]!r}."
+        raise InputError(f"{source} is not valid XML: {error}.{hint}") from error

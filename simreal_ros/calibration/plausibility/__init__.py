@@ -1,0 +1,51 @@
+"""Naming a log that is physically suspect: wrong units, signs, gravity or mounting."""
+
+import logging
+from collections.abc import Iterable
+
+from simreal_ros.calibration.plausibility.effort import effort_suspicion
+from simreal_ros.calibration.plausibility.motion import (
+    limit_suspicion,
+    unit_suspicion,
+    velocity_suspicion,
+)
+from simreal_ros.calibration.plausibility.snapshots import take_snapshots
+from simreal_ros.calibration.plausibility.suspicion import Suspicion
+from simreal_ros.errors import InputError
+from simreal_ros.logs import JointLog
+from simreal_ros.model.arm_model import ArmModel
+
+__all__ = ["Suspicion", "check_plausible", "find_suspicions"]
+
+_logger = logging.getLogger(__name__)
+
+
+def find_suspicions(model: ArmModel, log: JointLog) -> list[Suspicion]:
+    """What seems wrong with `log`, as read, for `model` and its conventions.
+
+    An arm at rest shows only what its weight shows in that one pose.
+    """
+    states = take_snapshots(log)
+    if unit := unit_suspicion(model.arm, log, states):
+        return [unit]
+    found: Iterable[Suspicion | None] = (
+        velocity_suspicion(model.arm, states),
+        effort_suspicion(model, states),
+        limit_suspicion(model.arm, log),
+    )
+    return [suspicion for suspicion in found if suspicion]
+
+
+def check_plausible(model: ArmModel, log: JointLog, refuse: bool = False) -> list[Suspicion]:
+    """Warn of each suspicion, and return them.
+
+    Raises:
+        InputError: Positions are in the wrong unit, or, with `refuse`, any suspicion is certain.
+    """
+    suspicions = find_suspicions(model, log)
+    for suspicion in suspicions:
+        if suspicion.kind == "degrees" or (refuse and suspicion.certain):
+            raise InputError(f"{log.source}: {suspicion.text}")
+    for suspicion in suspicions:
+        _logger.warning("%s: %s", log.source, suspicion.text)
+    return suspicions
