@@ -25,7 +25,8 @@ class JointTrust(Section):
 
     center: float
     half_range: PositiveFloat
-    max_speed: PositiveFloat
+    peak_speed: PositiveFloat  # as recorded
+    max_speed: PositiveFloat  # as trusted
     max_acceleration: PositiveFloat
     max_warmth: NonNegativeFloat
     residual: PositiveFloat  # RMS error of the physics alone

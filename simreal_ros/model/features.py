@@ -92,7 +92,7 @@ def advance(
     """
     dt = dt if 0.0 < dt < math.inf else 0.0
     quick = -math.expm1(-dt / _VELOCITY_TIME)
-    steady = -math.expm1(-dt / _ACCELERATION_TIME)
+    mid = -math.expm1(-dt / _ACCELERATION_TIME)
     slow = -math.expm1(-dt / _WARMTH_TIME)
     for index, joint in enumerate(history):
         if not math.isfinite(position[index] + velocity[index]):
@@ -103,8 +103,8 @@ def advance(
             joint.quick_slope = joint.acceleration = 0.0
         elif dt > 0.0:
             slope = (velocity[index] - joint.velocity) / dt
-            joint.quick_slope += quick * (slope - joint.quick_slope)
-            joint.acceleration += steady * (slope - joint.acceleration)
+            joint.quick_slope = _flushed(joint.quick_slope + quick * (slope - joint.quick_slope))
+            joint.acceleration = _flushed(joint.acceleration + mid * (slope - joint.acceleration))
             joint.warmth += slow * (abs(velocity[index]) - joint.warmth)
             _follow_travel(joint, position[index] - joint.position)
         joint.position, joint.velocity = position[index], velocity[index]
@@ -131,11 +131,18 @@ def _describe(joint: History, features: Floats, index: int) -> None:
     features[VELOCITY, index] = velocity
     features[ACCELERATION, index] = min(max(joint.acceleration, -limit), limit)
     features[DIRECTION, index] = velocity / math.sqrt(velocity**2 + _DIRECTION_SPEED**2)
-    # Cut off where it no longer matters: denormal numbers would slow the network down.
     features[STILLNESS, index] = math.exp(-min((velocity / _STILL_SPEED) ** 2, 30.0))
     features[BACKLASH, index] = joint.backlash
     features[HYSTERESIS, index] = joint.hysteresis
     features[WARMTH, index] = min(joint.warmth, joint.max_warmth)
+    for feature in range(len(features)):
+        features[feature, index] = _flushed(features[feature, index])
+
+
+@kernel
+def _flushed(value: float) -> float:
+    """What decays at rest must reach 0: denormal numbers make the network 30 times slower."""
+    return 0.0 if abs(value) < 1e-10 else value
 
 
 @kernel

@@ -77,7 +77,7 @@ class Scaling:
         center = np.zeros((len(FEATURES), len(trust.joints)))
         width = np.ones_like(center)
         center[POSITION], width[POSITION] = trust.of_joints("center"), trust.of_joints("half_range")
-        width[VELOCITY] = trust.of_joints("max_speed")
+        width[VELOCITY] = trust.of_joints("peak_speed")
         width[ACCELERATION] = trust.of_joints("max_acceleration") / ACCELERATION_HEADROOM
         # Not the recorded range of warmth: in a short log that would only tell the time.
         center[WARMTH], width[WARMTH] = trust.of_joints("max_warmth") / 2, width[VELOCITY] / 8
@@ -154,7 +154,7 @@ def _graph(layers: dict[str, Matrix], joints: Sequence[str]) -> onnx.ModelProto:
     shape = [MEMBERS, 2, len(joints)]
     # Weights that decayed to almost nothing become denormal numbers, which are ten times slower.
     constants = [
-        numpy_helper.from_array(np.where(np.abs(values) < 1e-9, 0, values).astype("f4"), name)
+        numpy_helper.from_array(np.where(np.abs(values) < 1e-7, 0, values).astype("f4"), name)
         for name, values in layers.items()
     ]
     constants.append(numpy_helper.from_array(np.array([-1, *shape], np.int64), "shape"))

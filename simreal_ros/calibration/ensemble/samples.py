@@ -31,6 +31,7 @@ _MOST_SAMPLES = 40_000
 _BLOCKS = 20
 _BLOCK_TIME = (0.3, 5.0)  # s, shortest and longest
 _SAME_STATE = 0.08  # RMS over joints, in half-ranges
+_MOST_SPEED_CREDIT = 1.5
 _MOST_OF_DRIVE = 0.15  # the correction's share of a drive's torque
 
 
@@ -107,11 +108,13 @@ def recorded_range(model: ArmModel, samples: Samples, false_alarms_per_hour: flo
     low, high = samples.features.min(axis=0), samples.features.max(axis=0)
     peak = np.quantile(np.abs(samples.features), 0.999, axis=0)
     least = np.where(model.arm.prismatic, 0.03, 0.15)  # for a joint that hardly moved
+    speed = np.maximum(peak[VELOCITY], least)
     drive = torque_scale(model.arm)
     columns = {
         "center": (low[POSITION] + high[POSITION]) / 2,
         "half_range": np.maximum((high[POSITION] - low[POSITION]) / 2, least),
-        "max_speed": np.maximum(peak[VELOCITY], least),
+        "peak_speed": speed,
+        "max_speed": _trusted_speed(speed, model.arm.prismatic),
         "max_acceleration": ACCELERATION_HEADROOM * np.maximum(peak[ACCELERATION], least),
         "max_warmth": high[WARMTH],
         "residual": np.maximum(np.sqrt(np.mean(samples.residual**2, axis=0)), 1e-5 * drive),
@@ -125,6 +128,12 @@ def recorded_range(model: ArmModel, samples: Samples, false_alarms_per_hour: flo
         for joint in range(len(model.joints))
     )
     return Trust(joints=joints, false_alarms_per_hour=false_alarms_per_hour)
+
+
+def _trusted_speed(peak: Vector, prismatic: Mask) -> Vector:
+    """A joint's peak in one log is partly chance, so slow ones are drawn towards their peers."""
+    peers = [np.sqrt(np.mean(peak[prismatic == slides] ** 2)) for slides in prismatic]
+    return np.clip(peers, peak, _MOST_SPEED_CREDIT * peak)
 
 
 def _center_turns(features: Floats, continuous: Mask) -> None:

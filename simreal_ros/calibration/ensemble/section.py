@@ -63,8 +63,8 @@ def trust_figure(model: ArmModel, corrector: Corrector) -> Figure:
         position, velocity, score = trust_map(model, corrector, joint)
         levels = [-1.0, 1.0, corrector.hold_score, np.inf]
         axes.contourf(position, velocity, score, levels, colors=list(_ZONES.values()))
-        corner = (trust.center - trust.half_range, -trust.max_speed)
-        size = (2 * trust.half_range, 2 * trust.max_speed)
+        corner = (trust.center - trust.half_range, -trust.peak_speed)
+        size = (2 * trust.half_range, 2 * trust.peak_speed)
         axes.add_patch(Rectangle(corner, *size, fill=False, edgecolor=_INK))
         unit = "m" if model.arm.prismatic[joint] else "rad"
         axes.set(xlabel=f"position, {unit}", ylabel=f"velocity, {unit}/s")
