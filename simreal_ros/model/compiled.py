@@ -26,9 +26,10 @@ _FIELD_TYPES = {float: np.float64, int: np.int64, bool: np.bool_}
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and cache it outside the (perhaps read-only) install."""
     previous = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder()
+    numba.config.CACHE_DIR = _cache_folder(function.__module__.split(".")[1])
     try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+        compile_lazily = numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)
+        return cast(Function, compile_lazily(function))
     finally:
         numba.config.CACHE_DIR = previous
 
@@ -67,18 +68,20 @@ def _layout(row: type) -> np.dtype[np.void]:
 
 
 @cache
-def _cache_folder() -> str:
-    """A writable folder named after the kernels' sources.
+def _cache_folder(layer: str) -> str:
+    """A writable folder named after the sources of one layer's kernels and of those they call.
 
     numba notices a change only in the file that defines a kernel, not in the kernels it calls.
     """
     sources = hashlib.sha256()
-    for layer in ("model", "safety", "control"):
-        for path in sorted((Path(__file__).parents[1] / layer).glob("*.py")):
-            if b"@kernel" in (text := path.read_bytes()):
+    for name in sorted({"model", layer, "safety" if layer == "control" else layer}):
+        for path in sorted((Path(__file__).parents[1] / name).rglob("*.py")):
+            if b"\n@kernel" in (text := path.read_bytes()):
                 sources.update(text)
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or home, "simreal_ros", sources.hexdigest()[:16])
+    home = os.environ.get("XDG_CACHE_HOME") or Path(os.environ.get("HOME", os.devnull), ".cache")
+    folder = Path(
+        os.environ.get("NUMBA_CACHE_DIR") or home, "simreal_ros", sources.hexdigest()[:16]
+    )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

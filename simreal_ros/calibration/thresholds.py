@@ -1,0 +1,73 @@
+"""Contact thresholds, measured by running the loop's own observer over the calibration logs."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pinocchio as pin
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.control import observer
+from simreal_ros.logs.log import JointLog
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.compiled import column, plain, record, table
+from simreal_ros.safety.alarms import Alarm, Cause
+from simreal_ros.safety.envelope import Envelope
+from simreal_ros.safety.sensing import Clock, sense, sensed_table
+from simreal_ros.safety.settings import LimitSettings
+
+_MOST_SAMPLES = 80_000
+_STRETCHES = 20
+_IGNORED_SHARE = 0.001  # of the samples: a bump in the recording must not blunt the monitor
+_MARGIN = 1.6  # for motion that was not fitted, and for hours in place of a minute
+
+
+def contact_threshold(model: ArmModel, logs: Sequence[JointLog]) -> Vector:
+    """The external torque that ordinary motion stays under, beside stiction: Nm, (joints,).
+
+    The corrector is left out, so the thresholds also hold where it has faded.
+    """
+    share = min(1.0, _MOST_SAMPLES / sum(len(log.time) for log in logs))
+    excess = [_excess(model, log, rows) for log in logs for rows in _stretches(log, share)]
+    errors = np.vstack([model.noise, *excess])
+    return np.asarray(_MARGIN * np.nanquantile(errors, 1.0 - _IGNORED_SHARE, axis=0))
+
+
+def _stretches(log: JointLog, share: float) -> Iterator[slice]:
+    """Evenly spread parts that make up `share` of the log."""
+    parts = 1 if share == 1.0 else _STRETCHES
+    length = len(log.time) // parts
+    for part in range(parts):
+        yield slice(part * length, part * length + int(share * length))
+
+
+def _excess(model: ArmModel, log: JointLog, rows: slice) -> Matrix:
+    """By how much the torque balance leaves the stiction band; NaN until the filter has settled."""
+    arm, count = model.arm.model, len(model.joints)
+    data, state = arm.createData(), observer.Observer(model)
+    sensed = sensed_table(model, Envelope.of(model, LimitSettings()))
+    clock = plain(record(Clock))
+    sensing = plain(sensed), clock, plain(table(Alarm, len(Cause)))
+    observing = plain(state.joints), plain(state.motors), state.stages, plain(sensed), clock
+    motion = [column(sensed, name) for name in ("mid_position", "mid_velocity", "acceleration")]
+    reported = [column(sensed, f"reported_{name}") for name in ("position", "velocity", "effort")]
+    no_payload = np.zeros((6, 10)), np.zeros((6, count)), np.zeros(10), np.zeros(count)
+    torque, effort = column(state.joints, "torque"), column(sensed, "mid_effort")
+    work = np.zeros((4, count))
+
+    time, position = log.time[rows] - log.time[0], log.position[rows]
+    missing = np.full_like(position, np.nan)
+    velocity = missing if log.velocity is None else log.velocity[rows]
+    efforts = missing if log.effort is None else log.effort[rows]
+    # In units of reported effort, since `sense` scales it, but with gravity.
+    efforts = model.torque_from_effort(position, efforts) / model.effort_scale
+    signals = np.full((len(time), count, 2), np.nan)
+    for row, stamp in enumerate(time.tolist()):
+        reported[0][:], reported[1][:], reported[2][:] = position[row], velocity[row], efforts[row]
+        if sense(*sensing, stamp) or not clock["has_effort"]:
+            clock["samples"] = 0
+            continue
+        torque[:] = effort
+        observer.observe(*observing, pin.rnea(arm, data, *motion), *no_payload, work)
+        if observer.settled(clock):
+            signals[row] = state.signals[:, observer.BALANCE : observer.SLACK + 1]
+    return np.abs(signals[..., 0]) - signals[..., 1]

@@ -1,0 +1,118 @@
+"""When the estimator runs, when it is frozen, and when it weighs without being asked."""
+
+import numpy as np
+
+from simreal_ros.arrays import Vector
+from simreal_ros.control.estimator import UPDATE_PERIOD
+from simreal_ros.control.settings import LoopSettings
+from simreal_ros.control.tick import Tick
+from simreal_ros.model.compiled import column, plain
+from simreal_ros.safety.alarms import Cause, bits
+from simreal_ros.safety.envelope import Envelope
+from simreal_ros.safety.fallback import REST_SPEED
+from simreal_ros.safety.states import Reason, Status
+
+_PATIENCE = 0.4  # s of weight-like force after which observe mode takes it for a payload
+_REWEIGHING_TIME = 1.0  # s
+_WEIGHT_CHANGE = bits(Cause.WEIGHT_CHANGE)
+_TOUCHED = bits(Cause.CONTACT, Cause.WEIGHT_CHANGE, Cause.STALL)
+_OVERLOAD = bits(Cause.OVERLOAD)
+
+
+class Learning:
+    """Runs the estimator of a `Tick` at its own, lower rate."""
+
+    def __init__(self, tick: Tick, settings: LoopSettings, envelope: Envelope) -> None:
+        self._tick, self._estimator = tick, tick.estimator
+        self._switches, self._clock = plain(tick.switches), plain(tick.clock)
+        self._weighs_unasked = settings.mode == "observe"
+        self._elapsed = self._weight_like_for = self._period = 0.0
+        self._frozen = self._touched = self._first_glance = False
+        self._alarms = 0
+        self.configure(settings, envelope)
+
+    def configure(self, settings: LoopSettings, envelope: Envelope) -> None:
+        """Take over the settings that may change."""
+        self._rated, self._bandwidth = envelope.payload, settings.gains.bandwidth
+
+    def holding_command(self) -> Vector:
+        """The command that equals the torque which holds the arm now; NaN if nothing holds it."""
+        tick, model = self._tick, self._tick.model
+        position = tick.position.copy()
+        torque = model.torque_from_effort(position, column(tick.sensed, "reported_effort"))
+        weight, size = model.arm.gravity_torque(position), column(tick.sensed, "size")
+        held = np.sum(np.abs(torque - weight) / size) < np.sum(np.abs(torque) / size)
+        speed = np.abs(tick.velocity).max()
+        self._first_glance = bool(held and speed < 2 * REST_SPEED)
+        if not held:
+            return np.full(len(position), np.nan)
+        adds = model.conventions.adds_gravity
+        return torque - model.robots_own_arm.gravity_torque(position) if adds else torque
+
+    def begin_stream(self) -> None:
+        """Forget the recent motion, since the next state has no link to it."""
+        self._elapsed = UPDATE_PERIOD
+        if self._tick.corrector:
+            self._tick.corrector.reset()
+
+    def weigh(self, duration: float) -> None:
+        """Expect any change of payload for `duration` s."""
+        self._estimator.weigh(duration)
+        self._touched = False
+        self._publish()
+
+    def tell(self, parameters: Vector, duration: float) -> None:
+        """Believe a payload's ten `parameters`."""
+        self._estimator.tell(parameters, duration)
+        self._publish()
+
+    def freeze(self, status: Status) -> None:
+        """Stop learning while the arm is stopped, and drop what a contact may have taught."""
+        self._frozen = status.stopped and not self._weighs_unasked
+        if status.stopped and status.reason == Reason.STALL:
+            self._estimator.forget_friction()
+
+    def update(self, alarms: int, dt: float) -> int:
+        """Call this after each tick with its `alarms`. Returns those that the estimate adds."""
+        if alarms & _TOUCHED:
+            self._on_touch(alarms, dt)
+        self._elapsed += dt
+        if self._elapsed >= UPDATE_PERIOD - dt / 2:
+            self._estimate(touched=bool(alarms & _TOUCHED))
+        return self._alarms
+
+    def _on_touch(self, alarms: int, dt: float) -> None:
+        if not self._touched:
+            self._touched, self._weight_like_for = True, 0.0
+            self._estimator.roll_back()
+            self._publish()
+        if self._weighs_unasked and alarms & _WEIGHT_CHANGE:
+            self._weight_like_for += dt
+            if self._weight_like_for > _PATIENCE:
+                self.weigh(_REWEIGHING_TIME)
+
+    def _estimate(self, *, touched: bool) -> None:
+        tick, estimator = self._tick, self._estimator
+        self._touched = touched
+        allowed = not touched and (estimator.weighing_left > 0.0 or not self._frozen)
+        learning = allowed and (self._first_glance or self._switches["observing"])
+        estimator.update(self._elapsed, tick.position, tick.stddev, learning=learning)
+        if self._first_glance:
+            # The payload that is there at the start must be carried from the first command on.
+            self._first_glance = False
+            tick.estimate[:] = estimator.belief[: len(tick.estimate), 0]
+            tick.controller.law.handing_over = True
+        self._elapsed = 0.0
+        self._publish()
+        period = self._clock["period"]
+        if abs(period - self._period) > 0.1 * self._period:
+            self._period = period
+            tick.controller.set_period(self._bandwidth, period)
+
+    def _publish(self) -> None:
+        estimator, self._alarms = self._estimator, 0
+        weighing = estimator.weighing_left > 0.0
+        self._switches["weighing"], self._switches["most_lost"] = weighing, estimator.most_lost
+        if estimator.surely_carried > self._rated and not weighing:
+            alarm = self._tick.alarms[Cause.OVERLOAD]
+            alarm.value, alarm.limit, self._alarms = estimator.trusted[0, 0], self._rated, _OVERLOAD

@@ -1,0 +1,412 @@
+"""`ControlLoop`: a joint state in, a torque out, and everything that decides which torque."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arrays import Vector, joint_vector
+from simreal_ros.control import reports, telemetry
+from simreal_ros.control.admission import admit, checked_target
+from simreal_ros.control.history import History
+from simreal_ros.control.learning import Learning
+from simreal_ros.control.preview import preview
+from simreal_ros.control.settings import LoopSettings
+from simreal_ros.control.telemetry import Progress
+from simreal_ros.control.tick import Tick
+from simreal_ros.control.trajectory import Trajectory
+from simreal_ros.errors import InputError, RefusedError
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.compiled import column
+from simreal_ros.model.payload import Payload
+from simreal_ros.safety.alarms import Cause, bits, foremost
+from simreal_ros.safety.envelope import Envelope
+from simreal_ros.safety.fallback import REST_SPEED, Fallback
+from simreal_ros.safety.sensing import LONGEST_GAP
+from simreal_ros.safety.states import Reason, State, Status
+from simreal_ros.safety.supervisor import STARTING_TIME, Supervisor
+
+_log = logging.getLogger(__name__)
+
+_BAD_STATE_TIME = 0.02  # s of unusable states in a row that make a FAULT
+_FEWEST_BAD_STATES = 3
+_OSCILLATION = bits(Cause.OSCILLATION)
+_TOUCHING = (Reason.CONTACT, Reason.STALL, Reason.TRACKING)
+
+
+class ControlLoop:
+    """Model, corrector, EKF, MRAC, monitors and fallback for one arm.
+
+    It has no ROS in it and reads no clock: time is the joint states' stamp, so the same inputs
+    always give the same outputs. Vectors have shape (joints,), in the order of `model.joints`.
+    It is not thread-safe. Its kernels are compiled or loaded before the constructor returns.
+    """
+
+    def __init__(self, model: ArmModel, settings: LoopSettings | None = None) -> None:
+        self.model = model
+        self.settings = settings = settings or LoopSettings()
+        self.envelope = Envelope.of(model, settings.limits)
+        self._commanding = settings.mode == "control"
+        self._fallback = (
+            Fallback(model, settings.gains, settings.limits) if self._commanding else None
+        )
+        self._tick = Tick(model, settings, self.envelope)
+        self._supervisor = Supervisor(model.arm, self._tick.alarms, latching=self._commanding)
+        self._learning = Learning(self._tick, settings, self.envelope)
+        self._count = len(model.joints)
+        self._time = 0.0  # runs on where stamps jump
+        self._fresh = True  # the next state begins a stream
+        self._bad_states = 0
+        self._progress = Progress.NONE
+        self._early: Trajectory | None = None
+        self._stops = 0
+        self._engaged = self._commanding
+        self._braking: Fallback | None = None
+        self._applied: Status | None = None
+        self._learning.weigh(STARTING_TIME)
+        self._compile()
+
+    def step(
+        self,
+        stamp: float,
+        position: ArrayLike,
+        velocity: ArrayLike | None = None,
+        effort: ArrayLike | None = None,
+    ) -> Vector | None:
+        """Take in a joint state, and return the command in Nm as the robot wants it.
+
+        Velocity and effort may be None or NaN. The result is None in observe mode, and for a state
+        that cannot be used, until so many have come that it is a FAULT: then it brakes blindly.
+        """
+        tick = self._tick
+        try:
+            defect, dt = tick.sense(stamp, position, velocity, effort)
+        except (ValueError, TypeError):
+            return self.reject_state(
+                f"A joint state must have {self._count} numbers each for position and, where it "
+                "has them, velocity and effort."
+            )
+        if defect:
+            return self._on_defect(foremost(defect), (stamp, position, velocity, effort))
+        self._bad_states = 0
+        self._time += dt
+        if self._fresh:
+            self._begin_stream()
+        braking = self._braking
+        try:
+            alarms = tick.run(dt)
+            alarms |= self._learning.update(alarms, dt)
+            if alarms or self._supervisor.restless:
+                self._supervise(alarms)
+        except Exception as error:  # noqa: BLE001 - whatever broke, the arm still needs a torque
+            self._on_internal_error(error)
+            braking = self._braking
+        if braking:
+            return tick.override(braking.step(dt, tick.position.copy(), tick.velocity.copy()))
+        return tick.controller.command.copy() if self._commanding else None
+
+    def coast(self, elapsed: float) -> Vector | None:
+        """No state has come: enter FAULT, and return a blind braking command, `elapsed` s later."""
+        if self._tick.clock.period == 0.0 and self._fresh:
+            return None
+        self._fault(
+            Status(State.FAULT, Reason.STALE_STATE, "Joint states have stopped. Check the driver.")
+        )
+        return self._brake_blindly(elapsed)
+
+    def reject_state(self, text: str) -> Vector | None:
+        """Count a joint state that was unusable for the reason in `text`; see `step`."""
+        status = Status(State.FAULT, Reason.BAD_STATE, text)
+        self._supervisor.notice(text, self._time)
+        return self._on_bad_state(status)
+
+    def follow(self, trajectory: Trajectory) -> None:
+        """Replace the motion with `trajectory`, or raise `InputError` or `RefusedError`."""
+        for _ in self.follow_in_slices(trajectory):
+            pass
+
+    def follow_in_slices(self, trajectory: Trajectory) -> Iterator[None]:
+        """`follow`, yielding after each short piece of work so that `step` can run in between."""
+        self._require_control("a trajectory")
+        if self._fresh:
+            trajectory.check_shapes(self._count)
+            self._early, self._progress = trajectory, Progress.RUNNING
+            return
+        tick, stops = self._tick, self._stops
+        curve = yield from admit(
+            trajectory, tick.clock.stamp, tick.reference.state, self.model.arm, self.envelope
+        )
+        if stops != self._stops:
+            raise RefusedError("The arm was stopped while the trajectory was being checked.")
+        tick.reference.play(curve, tick.clock.stamp)
+        self._progress = Progress.RUNNING
+        if tick.corrector:
+            limit = self.settings.monitor.disagreement_scale
+            if warning := (yield from preview(curve, tick.corrector, limit)):
+                self.notices.append(warning)
+
+    def set_target(self, position: ArrayLike) -> None:
+        """Head for `position` as the reference model does, in place of any trajectory."""
+        self._require_control("a target")
+        if self._fresh:
+            raise RefusedError("A target cannot be taken before the first joint state.")
+        reference = self._tick.reference
+        reference.go_to(checked_target(position, self._tick.position, self.model.arm))
+        self._end_trajectory(Progress.CANCELLED)
+
+    def cancel(self) -> None:
+        """Give up the trajectory or target, and come to rest. This is no fallback."""
+        self._stops += 1
+        if self._tick.switches.driving:
+            self._tick.reference.come_to_rest()
+        self._end_trajectory(Progress.CANCELLED)
+
+    def expect_payload(self) -> None:
+        """Excuse and weigh a change of payload for `monitor.payload_window` s, in HOLD too."""
+        self._learning.weigh(self.settings.monitor.payload_window)
+
+    def set_payload(self, payload: Payload) -> None:
+        """Say what the tool carries from now on. A clear contradiction is weighed anew."""
+        if payload.mass > self.envelope.payload:
+            raise InputError(
+                f"A payload of {payload.mass:g} kg is above the rated {self.envelope.payload:.3g} "
+                "kg (limits.rated_payload)."
+            )
+        self._learning.tell(payload.parameters, self.settings.monitor.payload_window)
+
+    def stop(self, reason: Reason = Reason.OPERATOR, text: str = "") -> None:
+        """Enter HOLD."""
+        text = text or "Stopped on request. Call reset to go on."
+        self._supervisor.stop(Status(State.HOLD, reason, text), self._time)
+        self._apply_status()
+
+    def reset(self) -> None:
+        """Leave HOLD or FAULT, staying where the arm is, or raise `RefusedError` with the cause."""
+        if not self.status.stopped:
+            return
+        if self._bad_states or (self._fresh and self.status.state == State.FAULT):
+            raise RefusedError(f"The cause lasts: {self.status.text}")
+        if self._braking and not self._braking.at_rest:
+            raise RefusedError("The arm has not come to rest yet.")
+        self._supervisor.reset(self._time)
+        self._apply_status()
+
+    def take_over(self, last_command: ArrayLike) -> None:
+        """Go on without a jerk from `last_command`, which someone else sent."""
+        command = joint_vector(last_command, self.model.joints, "The last command")
+        self._tick.controller.hand_over(command)
+        if self._braking:
+            self._start_braking()
+
+    def retune(self, settings: LoopSettings) -> None:
+        """Change gains, limits and thresholds without a jerk, or raise `InputError`."""
+        old = self.settings
+        if (settings.mode, settings.estimator.backend) != (old.mode, old.estimator.backend):
+            raise InputError("mode and estimator.backend cannot change while the loop runs.")
+        same = settings.limits == old.limits
+        envelope = self.envelope if same else Envelope.of(self.model, settings.limits)
+        if self._fallback:
+            self._fallback.retune(settings.gains, envelope)
+        self.settings, self.envelope = settings, envelope
+        self._tick.configure(settings, envelope)
+        self._learning.configure(settings, envelope)
+        self._set_caution()
+
+    @property
+    def engaged(self) -> bool:
+        """Whether the robot applies our commands. While it does not, they only hold the arm."""
+        return self._engaged
+
+    @engaged.setter
+    def engaged(self, engaged: bool) -> None:
+        if self._commanding and engaged != self._engaged:
+            self._engaged = engaged
+            self._choose_driver()
+
+    @property
+    def status(self) -> Status:
+        """The safety state. It is a new object whenever it changes."""
+        return self._supervisor.status
+
+    @property
+    def notices(self) -> deque[str]:
+        """Warnings for a person that change no state. Take them from the left."""
+        return self._supervisor.notices
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the arm stands still, and is meant to."""
+        if self._braking:
+            return self._braking.at_rest
+        speed = np.abs(column(self._tick.sensed, "smooth_velocity")).max()
+        return bool(speed < REST_SPEED and not self._tick.reference.playback.moving)
+
+    def payload(self) -> telemetry.PayloadReport:
+        """The payload as estimated now."""
+        return reports.payload(self._tick)
+
+    def trusted_payload(self) -> Vector:
+        """The payload that a fallback would hold, as `Payload.parameters`, shape (10,)."""
+        return self._tick.estimator.trusted[:10, 0].copy()
+
+    def friction(self) -> telemetry.FrictionReport:
+        """Each joint's friction as estimated now."""
+        return reports.friction(self._tick)
+
+    def uncertainty(self) -> telemetry.UncertaintyReport:
+        """The model's doubt, and the external torque beside its thresholds."""
+        return reports.uncertainty(self._tick)
+
+    def tracking(self) -> telemetry.TrackingReport:
+        """The arm beside its reference, and what became of the trajectory."""
+        if not self._early and not self._tick.reference.playing:
+            self._end_trajectory(Progress.DONE)
+        return reports.tracking(self._tick, self._progress)
+
+    def loads(self) -> telemetry.LoadReport:
+        """Torque, heat and the wrench at the tool."""
+        return reports.loads(self._tick)
+
+    def history(self) -> History:
+        """A copy of the last 10 s of joint states."""
+        return History(self.model.joints, self._tick.history.rows.copy())
+
+    def _compile(self) -> None:
+        scratch = Tick(self.model, self.settings, self.envelope)
+        scratch.compile()
+        reports.loads(scratch)
+        if self._commanding:
+            still = np.zeros((3, self._count))
+            staying = Trajectory(np.ones(1), still[:1])
+            for _ in admit(staying, 0.0, still, self.model.arm, self.envelope):
+                pass
+
+    def _begin_stream(self) -> None:
+        self._fresh = False
+        if self._commanding and not np.isfinite(self._tick.controller.command).all():
+            self._tick.controller.hand_over(self._learning.holding_command())
+        self._learning.begin_stream()
+        self._braking = None
+        self._choose_driver()
+        if self._early:
+            trajectory, self._early, self._progress = self._early, None, Progress.ABORTED
+            try:
+                self.follow(trajectory)
+            except (InputError, RefusedError) as error:
+                self.notices.append(f"The trajectory was refused: {error}")
+
+    def _on_defect(
+        self, cause: Cause, state: tuple[float, ArrayLike, ArrayLike | None, ArrayLike | None]
+    ) -> Vector | None:
+        status = self._supervisor.describe(cause)
+        rewound = cause == Cause.BACKWARD_STAMP and self._tick.alarms[cause].value > LONGEST_GAP
+        if rewound and not self._commanding:  # a bag that is played in a loop
+            self._supervisor.start_over()
+            self._learning.weigh(STARTING_TIME)
+            self._break_stream()
+            return self.step(*state)
+        if cause == Cause.GAP:
+            self._fault(status)
+            return self.step(*state)
+        self._supervisor.notice(status.text, self._time, cause)
+        return self._on_bad_state(status, cause)
+
+    def _on_bad_state(self, status: Status, cause: Cause | None = None) -> Vector | None:
+        period = float(self._tick.clock.period)
+        if period == 0.0:
+            return None
+        self._bad_states += 1
+        tolerated = max(_FEWEST_BAD_STATES, math.ceil(_BAD_STATE_TIME / period))
+        certain = cause == Cause.FROZEN or self.status.state == State.FAULT
+        if self._bad_states < tolerated and not certain:
+            return None
+        self._supervisor.stop(status, self._time)
+        self._apply_status()
+        if self._bad_states >= tolerated and cause not in (Cause.FROZEN, Cause.REPEATED_STAMP):
+            self._break_stream()  # states that go on after a jump are good enough to hold with
+        return self._brake_blindly(period)
+
+    def _fault(self, status: Status) -> None:
+        self._supervisor.stop(status, self._time)
+        self._apply_status()
+        self._break_stream()
+
+    def _break_stream(self) -> None:
+        self._fresh, self._tick.clock.samples = True, 0
+
+    def _brake_blindly(self, elapsed: float) -> Vector | None:
+        return self._tick.override(self._braking.coast(elapsed)) if self._braking else None
+
+    def _on_internal_error(self, error: Exception) -> None:
+        if not self.status.stopped:
+            _log.exception("The loop failed")
+        self.stop(Reason.INTERNAL, f"The loop failed: {error!r}. Report this, with the saved log.")
+
+    def _supervise(self, alarms: int) -> None:
+        self._supervisor.update(alarms, self._time)
+        if self._supervisor.status is not self._applied:
+            self._apply_status()
+        elif alarms & _OSCILLATION and self._braking:
+            self._braking.soften()
+
+    def _apply_status(self) -> None:
+        was_stopped, self._applied = bool(self._applied and self._applied.stopped), self.status
+        self._set_caution()
+        if self.status.stopped != was_stopped:
+            self._learning.freeze(self.status)
+            self._choose_driver()
+
+    def _set_caution(self) -> None:
+        cautious, tick = self.status.state == State.CAUTIOUS, self._tick
+        tick.reference.playback.wanted_speed = (
+            self.settings.monitor.cautious_speed if cautious else 1
+        )
+        tick.controller.law.wanted_corrector = self.settings.feed_forward.corrector and not cautious
+
+    def _choose_driver(self) -> None:
+        """Give the arm to the controller, the fallback or neither. Any motion is forgotten."""
+        tick, stopped = self._tick, self.status.stopped
+        self._stops += 1
+        if stopped or not self._engaged or not self._early:
+            self._end_trajectory(Progress.ABORTED)
+        driving = self._engaged and not stopped and not self._fresh
+        tick.set_driver(driving=driving, applied=self._engaged)
+        tick.controller.hand_over(tick.controller.command.copy())
+        self._braking = None
+        if driving:
+            tick.reference.start_from(tick.position, column(tick.sensed, "smooth_velocity"))
+        else:
+            tick.reference.follow_arm()
+            if self._engaged and stopped and not self._fresh:
+                self._start_braking()
+
+    def _start_braking(self) -> None:
+        tick, self._braking = self._tick, self._fallback
+        if self._braking:
+            self._braking.start(
+                tick.position.copy(),
+                column(tick.sensed, "smooth_velocity"),
+                tick.controller.command.copy(),
+                self.trusted_payload(),
+                touching=self.status.reason in _TOUCHING,
+            )
+            if self._supervisor.last_causes & _OSCILLATION:
+                self._braking.soften()
+
+    def _end_trajectory(self, progress: Progress) -> None:
+        if self._progress == Progress.RUNNING:
+            self._progress, self._early = progress, None
+
+    def _require_control(self, what: str) -> None:
+        if not self._commanding:
+            raise RefusedError(f"In observe mode nothing is commanded, so {what} is of no use.")
+        if self.status.stopped:
+            raise RefusedError(
+                f"The arm is in {self.status.state.name} ({self.status.reason.value}), so {what} "
+                "is refused. Call reset first."
+            )
+        if not self._engaged:
+            raise RefusedError(f"The effort controller is not active yet, so {what} is refused.")

@@ -1,0 +1,124 @@
+"""The limits in force, and the feedback bandwidth that is safe within them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.prior import torque_scale
+from simreal_ros.safety.settings import LimitSettings
+from simreal_ros.sections import PerJoint, per_joint
+
+_POSES = 64
+_UNSTATED_SPEED = 2 * np.pi
+_BRAKE_ACCELERATION = 15.0  # rad/s^2
+_BRAKE_RAMP = 0.02  # s, at least, from none to full deceleration
+_TORQUE_RATE = 1000.0  # Nm/s
+_UNMEASURED_DELAY = 0.005  # s
+_DELAY_PHASE = 0.3  # rad, the most that bandwidth times delay may be
+_UNCALIBRATED_SHARE = 0.75  # the guessed armature may be twice the real one
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """What each joint may do. Vectors have shape (joints,), in SI units.
+
+    `torque` and `continuous_torque` are infinite where neither URDF nor settings give a limit.
+    """
+
+    lower: Vector
+    upper: Vector
+    velocity: Vector
+    acceleration: Vector
+    jerk: Vector
+    torque: Vector
+    torque_rate: Vector
+    continuous_torque: Vector
+    size: Vector  # Nm; a finite measure of each drive, for thresholds and bounds
+    least_inertia: Vector  # kg m^2; the least that the joint's torque ever meets
+    payload: float  # kg
+
+    @classmethod
+    def of(cls, model: ArmModel, settings: LimitSettings) -> "Envelope":
+        """The URDF's limits, narrowed by `settings`, with defaults for what neither says."""
+        arm, joints = model.arm, model.joints
+        torque = _narrowed(settings.torque, arm.limits.effort, joints, "limits.torque")
+        speed = _narrowed(settings.velocity, arm.limits.velocity, joints, "limits.velocity")
+        size = torque_scale(arm)
+        poses = arm.sample_positions(_POSES)
+        masses = np.array([arm.mass_matrix(pose) for pose in poses]) + model.drive.armature_matrix
+        inertia = masses.diagonal(axis1=1, axis2=2).max(axis=0)
+        available = np.minimum(torque, size)
+
+        rate = _positive(
+            model.conventions.torque_rate_limit,
+            np.maximum(_TORQUE_RATE, 11.0 * size),
+            joints,
+            "robot.torque_rate_limit",
+        )
+        acceleration = _positive(
+            settings.acceleration,
+            np.minimum(_BRAKE_ACCELERATION, 0.5 * available / inertia),
+            joints,
+            "limits.acceleration",
+        )
+        rated = np.where(np.isfinite(arm.limits.effort), arm.limits.effort, torque)
+        return cls(
+            lower=arm.limits.lower,
+            upper=arm.limits.upper,
+            velocity=np.where(np.isfinite(speed), speed, _UNSTATED_SPEED),
+            acceleration=acceleration,
+            jerk=np.minimum(acceleration / _BRAKE_RAMP, 0.6 * rate / inertia),
+            torque=torque,
+            torque_rate=rate,
+            continuous_torque=settings.continuous_torque_share * rated,
+            size=size,
+            least_inertia=1.0 / np.linalg.inv(masses).diagonal(axis1=1, axis2=2).max(axis=0),
+            payload=settings.rated_payload or _capacity(arm, poses, size),
+        )
+
+    def require_torque_limits(self, joints: tuple[str, ...]) -> None:
+        """Nothing may command a joint whose strength is unknown."""
+        for joint, torque in zip(joints, self.torque, strict=True):
+            if not np.isfinite(torque):
+                raise InputError(
+                    f"The URDF's effort limit of {joint} is missing or 0, so no torque is known to "
+                    "be safe. State it in the URDF, or set limits.torque."
+                )
+
+
+def usable_bandwidth(requested: float, model: ArmModel, period: float) -> float:
+    """`requested` (rad/s), lowered to keep a phase margin at this state `period` (s)."""
+    delay = _UNMEASURED_DELAY if model.delay is None else model.delay + model.lag
+    bandwidth = min(requested, _DELAY_PHASE / (delay + 1.5 * period))
+    return bandwidth if model.calibrated else _UNCALIBRATED_SHARE * bandwidth
+
+
+def _positive(values: PerJoint, default: Vector, joints: tuple[str, ...], name: str) -> Vector:
+    limits = per_joint(values, default, joints, name)
+    for joint, limit in zip(joints, limits, strict=True):
+        if limit <= 0.0:
+            raise InputError(f"{name} is {limit:g} for {joint}; it must be above 0.")
+    return limits
+
+
+def _narrowed(values: PerJoint, stated: Vector, joints: tuple[str, ...], name: str) -> Vector:
+    limits = _positive(values, stated, joints, name)
+    for joint, limit, most in zip(joints, limits, stated, strict=True):
+        if limit > most:
+            raise InputError(f"{name} is {limit:g} for {joint}, above the URDF's {most:g}.")
+    return limits
+
+
+def _capacity(arm: Arm, poses: Matrix, torque: Vector) -> float:
+    """The mass that the arm can hold at its tool in half of its poses, kg."""
+    down = arm.gravity if arm.gravity.any() else np.array([0.0, 0.0, -9.81])
+    masses = []
+    for pose in poses:
+        spare = np.maximum(torque - np.abs(arm.gravity_torque(pose)), 0.1 * torque)
+        for_each_kilogram = np.abs(down @ arm.tool_jacobian(pose)[:3])
+        masses.append(np.min(spare / np.maximum(for_each_kilogram, 1e-3 * torque)))
+    return float(np.median(masses))

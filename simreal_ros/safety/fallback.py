@@ -1,0 +1,186 @@
+"""Brake along a ramp, then hold: what drives the arm when nothing else may.
+
+It uses no compiled kernel, network or estimator, so that it outlives their failures. The loop
+and the watchdog both run it.
+"""
+
+import math
+
+import numpy as np
+import ruckig
+
+from simreal_ros.arrays import Vector
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.payload import carrying
+from simreal_ros.safety.envelope import Envelope, usable_bandwidth
+from simreal_ros.safety.settings import GainSettings, LimitSettings
+
+REST_SPEED = 0.02  # rad/s
+_BANDWIDTH_SHARE = 0.75  # of the loop's: holding must stay stable where tracking was not
+_SOFTEST = 6.0  # rad/s
+_HANDOVER_TIME = 0.03  # s in which the difference from the last command fades
+_VELOCITY_FILTER = 0.003  # s
+_SETTLING_TIME = 0.4  # s after the ramp in which the hold may still adjust
+_INTEGRAL_SHARE = 0.05  # of the drive's size
+_YIELD_TRAVEL = 0.05  # rad that a joint may give way to what it ran into
+_YIELD_TIME = 0.03  # s
+_LONGEST_STEP = 0.02  # s; a gap in the states must not skip the ramp or the rate limit
+
+
+class Fallback:
+    """Stops the arm and keeps it there. Vectors have shape (joints,), commands are in Nm."""
+
+    def __init__(self, model: ArmModel, gains: GainSettings, limits: LimitSettings) -> None:
+        self._model = model
+        self._armature = model.drive.armature_matrix
+        self._robot = model.robots_own_arm if model.conventions.adds_gravity else None
+        self._planner = ruckig.Ruckig(len(model.joints))
+        self._period = 0.0
+        self.retune(gains, Envelope.of(model, limits))
+        rest = np.zeros(len(model.joints))
+        self.start(rest, rest, None, np.zeros(10))
+
+    def retune(self, gains: GainSettings, envelope: Envelope) -> None:
+        """Use other gains and limits."""
+        envelope.require_torque_limits(self._model.joints)
+        self._gains, self._envelope = gains, envelope
+
+    def start(
+        self,
+        position: Vector,
+        velocity: Vector,
+        last_command: Vector | None,
+        payload_parameters: Vector,
+        *,
+        touching: bool = False,
+    ) -> None:
+        """Begin to brake from this state, going on from `last_command` without a step.
+
+        Args:
+            position: rad.
+            velocity: rad/s.
+            last_command: What the robot applies now; None if that is unknown.
+            payload_parameters: The last trusted payload, as `Payload.parameters`.
+            touching: Something may be in the way, so no integral may push against it.
+        """
+        velocity = np.where(np.abs(velocity) > REST_SPEED, velocity, 0.0)
+        self._arm = carrying(self._model.arm, payload_parameters)
+        self._ramp = self._plan_ramp(position, velocity)
+        self._time = 0.0
+        self._touching = touching
+        self._softness = 1.0
+        self._position = np.array(position)
+        self._speed = np.array(velocity)
+        self._heading = np.sign(velocity)
+        self._given_way = np.zeros_like(velocity)
+        self._velocity_error = np.zeros_like(velocity)
+        self._correction = np.zeros_like(velocity)
+        self._integral = np.zeros_like(velocity)
+
+        rest = np.zeros_like(velocity)
+        own = self._arm.inverse_dynamics(position, velocity, rest) - self._added(position)
+        known = last_command is not None and bool(np.isfinite(last_command).all())
+        limit = self._envelope.torque
+        self._command = np.clip(np.asarray(last_command) if known else own, -limit, limit)
+        self._carried = self._command - own
+        if touching:
+            # What the last command had above the model's torque is what pressed on the obstacle.
+            pressing = np.abs(self._carried) > 0.1 * self._envelope.size
+            self._heading = np.where(
+                pressing & (velocity == 0), np.sign(self._carried), self._heading
+            )
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the ramp is over and the arm stands still."""
+        return bool(self._time >= self._ramp.duration and np.abs(self._speed).max() < REST_SPEED)
+
+    def soften(self) -> None:
+        """Halve the bandwidth, because the arm oscillates."""
+        self._softness /= 2
+
+    def step(self, dt: float, position: Vector, velocity: Vector) -> Vector:
+        """The command for a measured state, `dt` s after the last one."""
+        if not (np.isfinite(position).all() and np.isfinite(velocity).all()):
+            return self.coast(dt)
+        dt = min(max(dt, 0.0), _LONGEST_STEP)
+        self._period += (0.05 if self._period else 1.0) * (dt - self._period)
+        target, speed, acceleration = self._advance(dt)
+        self._position = np.array(position)
+        self._speed += (1.0 - math.exp(-dt / 0.03)) * (velocity - self._speed)
+        bandwidth = usable_bandwidth(self._gains.bandwidth, self._model, self._period)
+        bandwidth *= max(_BANDWIDTH_SHARE * self._softness, min(_SOFTEST / bandwidth, 0.5))
+
+        settling = self._time < self._ramp.duration + _SETTLING_TIME
+        if settling and self._touching:
+            self._give_way(dt, target - position)
+        error = target - self._given_way * self._heading - position
+        # Predicting from the last correction filters the noise without the lag of a low-pass.
+        self._velocity_error -= dt * self._correction
+        blend = 1.0 - math.exp(-dt / _VELOCITY_FILTER)
+        self._velocity_error += blend * (speed - velocity - self._velocity_error)
+        damping = 2 * self._gains.damping * bandwidth
+        self._correction = bandwidth**2 * error + damping * self._velocity_error
+
+        mass = self._model.arm.mass_matrix(position) + self._armature
+        # Once settled, the integral stays as it is: an error that comes later is someone's hand.
+        if settling and not self._touching:
+            bound = _INTEGRAL_SHARE * self._envelope.size
+            self._integral += 0.25 * bandwidth**3 * dt * (mass @ error)
+            np.clip(self._integral, -bound, bound, out=self._integral)
+        torque = self._feed_forward(position, speed, acceleration) + mass @ self._correction
+        return self._limited(dt, position, torque + self._integral)
+
+    def coast(self, dt: float) -> Vector:
+        """The command with no measured state: the ramp's torque, then gravity where it ends."""
+        dt = min(max(dt, 0.0), _LONGEST_STEP)
+        braking = self._time < self._ramp.duration
+        target, speed, acceleration = self._advance(dt)
+        if braking:
+            self._position = target
+        # Friction is left to act, so less than the ramp's torque stops the arm without reversing.
+        torque = self._feed_forward(self._position, speed, 0.8 * acceleration)
+        return self._limited(dt, self._position, torque + self._integral)
+
+    def _plan_ramp(self, position: Vector, velocity: Vector) -> ruckig.Trajectory:
+        count = len(position)
+        request = ruckig.InputParameter(count)
+        request.control_interface = ruckig.ControlInterface.Velocity
+        request.synchronization = ruckig.Synchronization.No
+        request.current_position = position.tolist()
+        request.current_velocity = velocity.tolist()
+        request.max_acceleration = self._envelope.acceleration.tolist()
+        request.max_jerk = self._envelope.jerk.tolist()
+        ramp = ruckig.Trajectory(count)
+        self._planner.calculate(request, ramp)
+        return ramp
+
+    def _advance(self, dt: float) -> tuple[Vector, Vector, Vector]:
+        self._time += dt
+        self._carried *= math.exp(-dt / _HANDOVER_TIME)
+        position, velocity, acceleration = self._ramp.at_time(min(self._time, self._ramp.duration))
+        return np.array(position), np.array(velocity), np.array(acceleration)
+
+    def _give_way(self, dt: float, error: Vector) -> None:
+        """Move the held pose back to a joint that lags behind it, since something blocks it."""
+        lag = np.maximum(error * self._heading - self._given_way, 0.0)
+        end = np.array(self._ramp.at_time(self._ramp.duration)[0])
+        travel = np.abs(end - np.array(self._ramp.at_time(0.0)[0]))
+        self._given_way += (1.0 - math.exp(-dt / _YIELD_TIME)) * lag
+        np.minimum(self._given_way, travel + _YIELD_TRAVEL, out=self._given_way)
+
+    def _feed_forward(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
+        rigid = self._arm.inverse_dynamics(position, velocity, acceleration)
+        return rigid + self._armature @ acceleration
+
+    def _added(self, position: Vector) -> Vector:
+        """What the robot adds to a command."""
+        return self._robot.gravity_torque(position) if self._robot else np.zeros_like(position)
+
+    def _limited(self, dt: float, position: Vector, torque: Vector) -> Vector:
+        limit, step = self._envelope.torque, self._envelope.torque_rate * dt
+        command = np.clip(torque + self._carried, -limit, limit) - self._added(position)
+        if np.isfinite(command).all():
+            command = np.clip(command, self._command - step, self._command + step)
+            self._command = np.clip(command, -limit, limit)
+        return self._command.copy()
