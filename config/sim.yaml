@@ -14,3 +14,12 @@
 
     ## Natural frequency of the tracking error, rad/s.
     # gains.bandwidth: 40.0
+
+    ## The twin waits for each command, so a busy computer slows the simulation and upsets nothing.
+    ## Joint states can then pause, which must not count as their loss.
+    twin.lockstep: true
+    state_timeout: 5.0
+
+    ## Another arm of the same design, or a worn one.
+    # twin.seed: 1
+    # twin.profile: worn

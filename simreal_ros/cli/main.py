@@ -91,8 +91,8 @@ def _usage() -> str:
 
 
 def _version() -> str:
-    from xml.etree import ElementTree
+    import xml.etree.ElementTree as ET
 
     from simreal_ros.share import share_path
 
-    return f"simreal {ElementTree.parse(share_path('package.xml')).findtext('version')}\n"
+    return f"simreal {ET.parse(share_path('package.xml')).findtext('version')}\n"

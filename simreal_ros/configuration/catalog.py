@@ -2,6 +2,7 @@
 
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.configuration.trajectory_server import TrajectoryServerParameters
+from simreal_ros.configuration.twin import TwinParameters
 from simreal_ros.configuration.visualizer import VisualizerParameters
 from simreal_ros.configuration.watchdog import WatchdogParameters
 from simreal_ros.sections import Section
@@ -11,4 +12,5 @@ NODE_SECTIONS: dict[str, type[Section]] = {
     "watchdog": WatchdogParameters,
     "trajectory_server": TrajectoryServerParameters,
     "visualizer": VisualizerParameters,
+    "twin": TwinParameters,
 }

@@ -1,0 +1,58 @@
+"""The parameters of the twin node."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from simreal_ros.configuration.robot import RobotParameters
+from simreal_ros.sections import PerJoint, Section
+
+
+class TwinSettings(Section):
+    """Which arm is simulated, and how its time passes."""
+
+    profile: Literal["rigid", "worn"] = Field(
+        default="rigid", description="How the arm differs from its URDF."
+    )
+    seed: int = Field(default=0, ge=0, description="Chooses the arm's errors and the noise.")
+    rate: float = Field(default=1000.0, ge=1.0, le=10000.0, description="Joint states, Hz.")
+    lockstep: bool = Field(
+        default=False,
+        description="Wait for the command that answers each state, so that a busy computer "
+        "changes no result. Raise `state_timeout` above `twin.patience` with it.",
+    )
+    patience: float = Field(
+        default=2.0,
+        gt=0.0,
+        description="In lockstep, how long to wait for a command, s. After that the arm goes on "
+        "in slow motion under its last torque, until commands return.",
+    )
+    speed: float = Field(
+        default=1.0, gt=0.0, description="Simulated seconds for each real one, at most."
+    )
+    linger: float = Field(
+        default=0.0,
+        ge=0.0,
+        description="After Ctrl-C, go on for up to this long while commands keep coming, s.",
+    )
+    position: PerJoint = Field(
+        default=(), description="Where the arm starts, rad. Default: a pose far from its limits."
+    )
+    payload_mass: float = Field(
+        default=0.0, ge=0.0, description="Carried from the start, kg. 0: the compensated load."
+    )
+    payload_center: tuple[float, float, float] = Field(
+        default=(0.0, 0.0, 0.0), description="Centre of mass of that payload in the tool frame, m."
+    )
+    wraps: bool = Field(default=False, description="Report continuous joints between -pi and pi.")
+    trajectory_controller: str = Field(
+        default="joint_trajectory_controller",
+        min_length=1,
+        description="The position servo takes trajectories on `<this>/joint_trajectory`.",
+    )
+
+
+class TwinParameters(RobotParameters):
+    """Without `model`, `urdf` or `robot_description`, the twin is the default arm."""
+
+    twin: TwinSettings = TwinSettings()
