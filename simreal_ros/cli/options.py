@@ -38,6 +38,22 @@ def parameters_from(
     **fixed: Any,
 ) -> LoopParameters:
     """The configuration, overridden by the options given and by `fixed`, such as mode="observe"."""
+    values = values_from(
+        config, urdf=urdf, model=model, joints=joints, tool_frame=tool_frame, namespace=namespace
+    )
+    return build_section(LoopParameters, values | fixed)
+
+
+def values_from(
+    config: Path | None = None,
+    *,
+    urdf: Path | None = None,
+    model: Path | None = None,
+    joints: str | None = None,
+    tool_frame: str | None = None,
+    namespace: str | None = None,
+) -> dict[str, Any]:
+    """The adaptation node's parameters in the configuration, overridden by the options given."""
     if urdf and model:
         raise InputError("Give --model or --urdf, not both: a model folder holds its own URDF.")
     values = read_parameters(config, namespace=namespace) if config else {}
@@ -47,4 +63,4 @@ def parameters_from(
         values["joints"] = joints.replace(",", " ").split()
     if tool_frame:
         values["tool_frame"] = tool_frame
-    return build_section(LoopParameters, values | fixed)
+    return values

@@ -42,6 +42,11 @@ def read_parameters(
     }
 
 
+def namespace_of(path: str | Path, node: str = "adaptation") -> str:
+    """The namespace that a file names for a node; empty if it names none."""
+    return _only_namespace(read_sections(path), node, path)
+
+
 def read_sections(path: str | Path) -> dict[str, dict[str, Any]]:
     """Each node pattern of a file with its parameters. Paths count from the file's folder."""
     document = read_yaml(path, "the configuration")

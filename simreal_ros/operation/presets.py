@@ -130,7 +130,7 @@ def find_preset(name: str) -> Preset:
 
 
 def likely_preset(arm: Arm) -> str | None:
-    """The preset that the names in a URDF suggest. A simulation of that arm may behave otherwise."""
+    """The preset that a URDF's names suggest. A simulation of that arm may behave otherwise."""
     words = re.split(r"[^a-z0-9]+", f"{arm.name} {arm.joints[0]}".lower())
     for key, preset in PRESETS.items():
         if preset.looks_like and any(re.fullmatch(preset.looks_like, word) for word in words):

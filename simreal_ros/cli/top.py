@@ -1,0 +1,108 @@
+"""`simreal top`: the running nodes, live in a terminal."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.live import Live
+
+from simreal_ros.cli import output
+from simreal_ros.cli.dashboard import dashboard
+from simreal_ros.cli.options import NamespaceOption
+from simreal_ros.errors import CheckFailedError, InputError, require_extra
+from simreal_ros.operation.overview import Overview
+
+if TYPE_CHECKING:
+    from simreal_ros.nodes.listener import Listener
+
+_REFRESH = 0.25  # s
+_DISCOVERY = 1.0  # s in which a second arm would have shown itself
+
+
+def run(
+    namespace: NamespaceOption = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Print one picture and exit, as when piped.")
+    ] = False,
+    timeout: Annotated[
+        float, typer.Option(min=0.0, help="How long --once and --json wait for the nodes, s.")
+    ] = 10.0,
+    json: output.JsonOption = False,
+) -> None:
+    """Watch safety state, payload and joints. Without --namespace it finds the arm by itself."""
+    require_extra("ros", "rclpy")
+    from simreal_ros.nodes.listener import listening
+    from simreal_ros.nodes.overview_feed import OverviewFeed
+
+    live = sys.stdout.isatty() and not (once or json)
+    with listening("top", namespace) as listener, suppress(KeyboardInterrupt):
+        if namespace is None:
+            place = _find_namespace(listener, float("inf") if live else timeout)
+        else:
+            place = listener.node.get_namespace()
+        feed = OverviewFeed(listener.node, place)
+        if live:
+            _watch(listener, feed.overview, place)
+            return
+        if not listener.wait(timeout, lambda: feed.overview().safety):
+            raise _nobody(f"in {place}", timeout)
+        listener.wait(min(timeout, 2 * _DISCOVERY), lambda: _is_complete(feed.overview()))
+        if json:
+            output.result_json(_as_data(feed.overview(), place))
+        else:
+            console = Console(width=None if sys.stdout.isatty() else 100)
+            console.print(dashboard(feed.overview(), place, console.options.ascii_only))
+
+
+def _watch(listener: "Listener", overview: Callable[[], Overview], place: str) -> None:
+    console = Console()
+    with Live(console=console, screen=True, auto_refresh=False) as screen:
+        while True:
+            screen.update(dashboard(overview(), place, console.options.ascii_only), refresh=True)
+            listener.wait(_REFRESH)
+
+
+def _find_namespace(listener: "Listener", timeout: float) -> str:
+    from simreal_ros.nodes.topics import SAFETY
+
+    def found() -> list[str]:
+        names = listener.topics("simreal_ros/msg/SafetyStatus")
+        return sorted(name.removesuffix(SAFETY).rstrip("/") or "/" for name in names)
+
+    listener.wait(min(_DISCOVERY, timeout))
+    if not found():
+        output.note("Waiting for the adaptation node ...")
+    if not listener.wait(timeout, found):
+        raise _nobody("in any namespace", timeout)
+    if len(places := found()) > 1:
+        raise InputError(f"Several arms run: {', '.join(places)}. Choose one with --namespace.")
+    return places[0]
+
+
+def _nobody(where: str, timeout: float) -> CheckFailedError:
+    return CheckFailedError(
+        f"No adaptation node spoke {where} within {timeout:g} s. "
+        "Is it running, and with the same ROS_DOMAIN_ID as this terminal?"
+    )
+
+
+def _is_complete(overview: Overview) -> bool:
+    return all((overview.loop, overview.payload, overview.friction, overview.uncertainty))
+
+
+def _as_data(overview: Overview, place: str) -> dict[str, Any]:
+    messages = ("safety", "loop", "payload", "friction", "uncertainty", "wrench", "trajectory")
+    return {
+        "namespace": place,
+        "state": None if overview.state is None else overview.state.name,
+        **{name: _fields(getattr(overview, name)) for name in messages},
+    }
+
+
+def _fields(value: Any) -> Any:
+    if not hasattr(value, "get_fields_and_field_types"):
+        return value
+    return {name: _fields(getattr(value, name)) for name in value.get_fields_and_field_types()}

@@ -1,0 +1,62 @@
+"""The newest word from a running loop, as rviz and the terminal show it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from simreal_ros.safety.states import State
+
+SILENT_AFTER = 2.0  # s; the safety state is repeated every 0.5 s
+RAISED, HIGH = 0.6, 0.9  # shares of a limit at which green turns amber, and amber red
+
+
+@dataclass
+class Overview:
+    """The last message of each topic under `simreal/`, or None before the first.
+
+    `silence` and `loop_silence` are the time in s since the last safety and loop status.
+    """
+
+    safety: Any = None
+    loop: Any = None
+    payload: Any = None
+    friction: Any = None
+    uncertainty: Any = None
+    wrench: Any = None
+    trajectory: Any = None
+    silence: float = math.inf
+    loop_silence: float = math.inf
+
+    @property
+    def state(self) -> State | None:
+        """None when the nodes are silent: an old NOMINAL must never pass for the present one."""
+        if self.safety is None or self.silence > SILENT_AFTER:
+            return None
+        return State(self.safety.state)
+
+    @property
+    def current(self) -> bool:
+        """Whether the figures still describe the arm."""
+        return self.loop is not None and self.loop_silence <= SILENT_AFTER
+
+    @property
+    def headline(self) -> str:
+        """The state and its reason, such as "HOLD (contact)"."""
+        if self.state is None:
+            return "NO DATA"
+        return self.state.name + (f" ({self.safety.reason})" if self.safety.reason else "")
+
+    @property
+    def explanation(self) -> str:
+        """What a person should know about the state; may be empty."""
+        if self.safety is None:
+            return "Waiting for the adaptation node."
+        if self.state is None:
+            last = State(self.safety.state).name
+            return f"The nodes have been silent for {self.silence:.0f} s. They last said {last}."
+        return str(self.safety.text)
+
+
+def xyz(vector: Any) -> tuple[float, float, float]:
+    """The components of a Point or Vector3."""
+    return vector.x, vector.y, vector.z

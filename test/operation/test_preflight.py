@@ -1,0 +1,129 @@
+"""The verdicts, on a twin's states. test/nodes/test_check.py has the command over DDS."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sensor_msgs.msg import JointState
+
+from simreal_ros.configuration import build_section, load_model
+from simreal_ros.configuration.adaptation import AdaptationParameters
+from simreal_ros.nodes.clock import stamp_message
+from simreal_ros.operation.preflight import preflight
+from simreal_ros.operation.preflight.evidence import Controller, Evidence, Heard
+from simreal_ros.simulation import default_arm_path, record
+from simreal_ros.simulation.twin import Twin
+
+JOINTS = tuple(f"joint{number}" for number in range(1, 8))
+BASE = {"urdf": str(default_arm_path()), "fallback.position_controller": "servo"}
+
+
+def heard(robot=None, rate=200):
+    """A second of a twin that stands still, behind a controller that suits us."""
+    model = load_model(build_section(AdaptationParameters, BASE | (robot or {})))
+    twin = Twin(model.arm, rate=1000, conventions=model.conventions)
+    log = record(twin, [0.0, 1.0], [twin.state().position] * 2)
+    states = []
+    for row in range(0, len(log.time), 1000 // rate):
+        fields = {
+            key: getattr(log, key)[row].tolist() for key in ("position", "velocity", "effort")
+        }
+        states.append(Heard(log.time[row], JointState(name=JOINTS, **fields)))
+        states[-1].message.header.stamp = stamp_message(round(1e9 * log.time[row]))
+    controllers = [Controller("/effort", JOINTS, "effort")]
+    return Evidence("/joint_states", "/effort/commands", states, controllers=controllers)
+
+
+def judged(evidence, values=None):
+    parameters = build_section(AdaptationParameters, BASE | (values or {}))
+    return preflight(parameters, load_model(parameters), evidence)
+
+
+def causes(report, mode):
+    return " ".join(finding.message for finding in report.obstacles(mode))
+
+
+def test_a_sound_arm_passes_with_its_figures():
+    evidence = heard()
+    del evidence.states[50:52]
+    for index, state in enumerate(evidence.states):
+        state.message.header.stamp.nanosec += 100_000 * (index % 2)
+    gripper = Heard(0.0, JointState(name=["finger"], position=[0.0]))
+    report = judged(replace(evidence, states=[gripper, *evidence.states]))
+    assert causes(report, "control") == ""
+    assert report.figures["rate"] == pytest.approx(200, rel=0.03)
+    assert report.figures["jitter"] == pytest.approx(1e-4, rel=0.02)
+    assert report.figures["missed"] == 2
+    assert report.figures["effort_over_gravity"]["joint2"] == pytest.approx(1.0, abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("robot", "cause"),
+    [
+        ({"robot.effort_scale": -1}, "sign seems reversed"),
+        ({"robot.effort_scale": [1, -1, 1, 1, 1, 1, 1]}, "reversed on joint2"),
+        ({"robot.effort_scale": 11}, "amperes"),
+        ({"robot.effort_includes_gravity": False}, "leave gravity out"),
+        ({"robot.gravity": [9.81, 0, 0]}, "on a wall"),
+    ],
+)
+def test_a_wrong_convention_is_named_and_the_right_one_passes(robot, cause):
+    evidence = heard(robot)
+    assert cause in causes(judged(evidence), "observe")
+    assert causes(judged(evidence, robot), "control") == ""
+
+
+def test_gravity_that_is_reported_against_the_configuration_is_named():
+    report = judged(heard(), {"robot.effort_includes_gravity": False})
+    assert "effort_includes_gravity: true" in causes(report, "observe")
+
+
+def test_a_slow_topic_is_for_observing_only():
+    report = judged(replace(heard(rate=30), other_state_topics=["/franka/joint_states"]))
+    assert causes(report, "observe") == ""
+    assert "30 Hz is too slow" in causes(report, "control")
+    assert "/franka/joint_states" in causes(report, "control")
+
+
+@pytest.mark.parametrize(
+    ("change", "values", "cause"),
+    [
+        ({"controllers": [Controller("/c", JOINTS[::-1])]}, {}, "wrong joints"),
+        ({}, {"joints": JOINTS[::-1]}, "wrong joints"),
+        ({"controllers": [Controller("/c", JOINTS, "position")]}, {}, "as 'position'"),
+        ({"controllers": []}, {}, "Nothing listens"),
+        ({"commanders": ["/policy"]}, {}, "/policy already publishes"),
+        ({"absent": {"fallback.position_controller": "/servo"}}, {}, "Not running: /servo"),
+        ({}, {"fallback.position_controller": ""}, "last torque for ever"),
+        ({}, {"takes_torque": False}, "takes none"),
+        ({"final_silence": 0.5}, {}, "FAULT"),
+    ],
+)
+def test_what_makes_control_unsafe_is_named(change, values, cause):
+    report = judged(replace(heard(), **change), values)
+    assert cause in causes(report, "control")
+    assert causes(report, "observe") == ""
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "mode", "cause"),
+    [
+        ("name", [f"left_{name}" for name in JOINTS], "observe", "joint_prefix"),
+        ("effort", [], "observe", "None is reported"),
+        ("effort", [0.0] * 7, "observe", "exactly 0"),
+        ("position", [np.nan] * 7, "control", "malformed"),
+        ("position", [45.0] * 7, "observe", "degrees"),
+        ("header", JointState().header, "control", "are all 0"),
+    ],
+)
+def test_unusable_messages_are_named(field, value, mode, cause):
+    evidence = heard()
+    for state in evidence.states:
+        setattr(state.message, field, value)
+    assert cause in causes(judged(evidence), mode)
+
+
+def test_two_publishers_of_the_same_joints_are_noticed():
+    evidence = heard()
+    doubled = [state for state in evidence.states for _ in range(2)]
+    assert "two nodes" in causes(judged(replace(evidence, states=doubled)), "control")
