@@ -56,6 +56,8 @@ def _awkwardness(arm: Arm, data: pin.Data, position: Vector, length: float) -> f
     pin.framesForwardKinematics(arm.model, data, position)
     base = data.oMi[1].translation
     x, y, z = (data.oMf[arm.tool_id].translation - base) / length
-    lowest = min(joint.translation[2] - base[2] for joint in data.oMi[1:]) / length
+    heights = np.array([joint.translation[2] - base[2] for joint in data.oMi[1:]]) / length
     misplaced = (x - 0.5) ** 2 + y**2 + (z - 0.3) ** 2
-    return float(4.0 * misplaced - 10.0 * lowest - 0.3 * np.log(weakest + 0.01))
+    elbow = heights[(len(heights) - 1) // 2]
+    posture = 10.0 * heights.min() + 1.5 * elbow
+    return float(4.0 * misplaced - posture - 0.3 * np.log(weakest + 0.01))

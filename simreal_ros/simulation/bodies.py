@@ -1,12 +1,18 @@
 """The twin's rigid bodies, in MuJoCo. Pinocchio supplies their geometry and nothing else."""
 
-import mujoco
 import numpy as np
 import pinocchio as pin
 
 from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.errors import require_extra
 from simreal_ros.model.payload import Payload
 from simreal_ros.simulation.hardware import Hardware
+
+try:
+    import mujoco
+except ImportError:
+    require_extra("sim", "mujoco")
+    raise
 
 _STOP_MARGIN = 0.05  # rad beyond the URDF's limits, where the hard stops are; a tenth in m
 _NO_STOP = 1e9
@@ -30,7 +36,7 @@ class Bodies:
         self.motors = slice(None, None, 2 if hardware.flexible else 1)
         self.tool: int = self.model.body("tool").id
         self._scratch = mujoco.MjData(self.model)
-        self._weight = np.zeros(self.model.nv)
+        self._weight, self._acceleration, self._inertial = np.zeros((3, self.model.nv))
         self.carry(Payload())
 
     def carry(self, payload: Payload) -> None:
@@ -49,17 +55,22 @@ class Bodies:
         mujoco.mj_rne(self.model, self._scratch, 0, self._weight)
         return self._weight[self.motors]
 
-    def felt_inertia(self, position: Vector) -> Vector:
-        """What each motor accelerates while the other joints are free, kg m^2."""
-        self.weight(position)
-        mujoco.mj_forward(self.model, self._scratch)
-        columns = np.eye(self.model.nv)[self.motors].copy()
-        for column in columns:
-            mujoco.mj_mulM(self.model, self._scratch, column, column.copy())
-        return np.asarray(1.0 / np.diag(np.linalg.inv(columns[:, self.motors])))
+    def step(self) -> None:
+        """Advance by one time step."""
+        mujoco.mj_step(self.model, self.data)
+
+    def refresh(self) -> None:
+        """Work out mass matrix and bias torque after the position was set."""
+        mujoco.mj_step1(self.model, self.data)
+
+    def inertial_torque(self, acceleration: Vector) -> Vector:
+        """The mass matrix, armature included, times the motors' `acceleration`, Nm."""
+        self._acceleration[self.motors] = acceleration
+        mujoco.mj_mulM(self.model, self.data, self._inertial, self._acceleration)
+        return self._inertial[self.motors]
 
     def tool_position(self) -> Vector:
-        """m in the root frame, shape (3,)."""
+        """In m in the root frame, shape (3,)."""
         mujoco.mj_kinematics(self.model, self.data)
         return np.array(self.data.xpos[self.tool])
 

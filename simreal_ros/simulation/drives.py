@@ -15,7 +15,6 @@ from simreal_ros.simulation.hardware import Drives, Hardware
 
 _ENCODER_NOISE = 0.3  # steps
 _CORNER_SPEED = 0.5  # share of the no-load speed up to which a motor gives its full torque
-_CANCELLING_WIDTH = 0.3  # of the firmware's sign function, as a share of the Stribeck speed
 _STIFF_GEAR = 5e-4  # rad at the torque limit, for hardware with play but no elasticity
 _GEAR_DAMPING = 0.0015  # s; over a physics step, it keeps a spring stable on the lightest link
 
@@ -56,6 +55,12 @@ def joint_table(hardware: Hardware) -> Sequence[Joint]:
 
 
 @kernel
+def _sign_width(joint: Joint) -> float:
+    """The speed over which the firmware's friction model changes sign, rad/s."""
+    return 0.3 * joint.stribeck_speed + 1e-3
+
+
+@kernel
 def servo_command(
     joints: Sequence[Joint],
     dt: float,
@@ -63,21 +68,25 @@ def servo_command(
     position: Vector,
     velocity: Vector,
     bias: Vector,
+    inertial: Vector,
     own_gravity: Vector,
     command: Vector,
 ) -> None:
     """Write the position servo's `command`: a PID for each joint, on top of a feed-forward.
 
     `target` holds position, velocity and acceleration, shape (3, joints). `position`, `velocity`
-    and `bias` (gravity and Coriolis torque) are MuJoCo's own vectors.
+    and `bias` (gravity and Coriolis torque) are MuJoCo's own vectors. `inertial` is the torque
+    that the target's acceleration takes.
     """
     stride = len(position) // len(joints)
     for index, joint in enumerate(joints):
         motor = stride * index
         error, lag = target[0, index] - position[motor], target[1, index] - velocity[motor]
         pole = joint.servo_bandwidth
-        wanted = target[2, index] + 2.0 * pole * lag + pole**2 * error
-        torque = joint.servo_inertia * wanted + bias[motor] + joint.servo_integral
+        torque = joint.servo_inertia * (2.0 * pole * lag + pole**2 * error) + joint.servo_integral
+        torque += bias[motor] + inertial[index]
+        friction = joint.coulomb * math.tanh(target[1, index] / _sign_width(joint))
+        torque += (1.0 - joint.cancelled) * (friction + joint.viscous * target[1, index])
         if abs(torque) < joint.torque_limit:
             joint.servo_integral += 0.15 * joint.servo_inertia * pole**3 * error * dt
         command[index] = torque - joint.adds_gravity * own_gravity[index]
@@ -106,7 +115,7 @@ def drive_motors(
         wanted = newer + (delay - whole) * (older - newer) + joint.adds_gravity * own_gravity[index]
         speed = velocity[stride * index]
         if joint.cancelled > 0.0:
-            direction = math.tanh(speed / (_CANCELLING_WIDTH * joint.stribeck_speed + 1e-3))
+            direction = math.tanh(speed / _sign_width(joint))
             wanted += joint.cancelled * (joint.friction * direction + joint.viscous * speed)
         limit = joint.torque_limit
         if joint.no_load_speed > 0.0 and wanted * speed > 0.0:

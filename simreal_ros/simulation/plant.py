@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-import mujoco
 import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
@@ -20,7 +19,8 @@ LONGEST_DELAY = 1.0  # s
 
 _MAKERS_ERROR = 0.01  # of the link masses in a robot's own gravity model
 _SERVO_BANDWIDTH = 35.0  # rad/s
-_SERVO_LOAD = 3.0  # on a flexible joint, the servo is tuned for at most this many rotor inertias
+_SERVO_PHASE = 0.2  # rad, the most that bandwidth times delay may be
+_SERVO_LOAD = 3.0  # the servo is tuned for at most this many rotor inertias
 
 
 class Plant:
@@ -68,7 +68,7 @@ class Plant:
         self._torque_response = _response(dt, hardware.lag)
         self._speed_response = _response(dt, hardware.velocity_lag)
         self._noise = _normal_samples(random, (2, count))
-        self._own_gravity = np.zeros(count)
+        self._own_gravity, self._inertial = np.zeros((2, count))
         self._own_model = _makers_model(hardware, robot, dt)
         self._configure(robot)
 
@@ -81,11 +81,12 @@ class Plant:
                 delay += self.extra_delay
             else:
                 self.target = next(self.targets)
-                state = (position, velocity, self._bias, self._own_gravity)
+                self._inertial[:] = self.bodies.inertial_torque(self.target[2])
+                state = (position, velocity, self._bias, self._inertial, self._own_gravity)
                 drives.servo_command(joints, self.dt, self.target, *state, self.command)
             if self.hardware.vibration:
                 self._shake()
-            mujoco.mj_step(self.bodies.model, self.bodies.data)
+            self.bodies.step()
             if self._own_model is not None:
                 self._own_gravity[:] = self._own_model.weight(self.position)
             line = (delay / self.dt, self.tick, self._commands, self.command)
@@ -113,7 +114,8 @@ class Plant:
         fill(joints, torque=holding, count=self.position)
         self.command[:] = holding - column(joints, "adds_gravity") * self._own_gravity
         self._commands[:] = self.command
-        self._bias[self.bodies.motors] = force[self.bodies.motors] = weight
+        self.bodies.refresh()
+        force[self.bodies.motors] = weight
         drives.load_gears(joints, self.dt, *self._state, self.disturbance, *self._inputs)
         for reading in self._readings:
             self._sense(reading)
@@ -128,9 +130,17 @@ class Plant:
         self.targets, self.braked = targets, False
 
     def _configure(self, robot: Conventions) -> None:
-        inertia = self.bodies.felt_inertia(self.position)
-        if self.hardware.flexible:
-            inertia = np.minimum(inertia, _SERVO_LOAD * self.hardware.of_joints("armature"))
+        self.bodies.refresh()
+        masses = np.array(
+            [self.bodies.inertial_torque(row).copy() for row in np.eye(len(self.joints))]
+        )
+        inertia, armature = (
+            1.0 / np.linalg.inv(masses).diagonal(),
+            self.hardware.of_joints("armature"),
+        )
+        # In some poses, and above a flexible joint's resonance, a motor feels little but its rotor.
+        inertia = np.where(armature > 0.0, np.minimum(inertia, _SERVO_LOAD * armature), inertia)
+        slowness = self.hardware.delay + self.hardware.lag + self.dt / 2
         names = self.hardware.arm.joints
         fill(
             self.joints,
@@ -139,9 +149,7 @@ class Plant:
             hides_gravity=float(not robot.effort_includes_gravity),
             effort_scale=per_joint(robot.effort_scale, 1.0, names, "robot.effort_scale"),
             servo_inertia=inertia,
-            servo_bandwidth=min(
-                _SERVO_BANDWIDTH, 0.2 / (self.hardware.delay + self.hardware.lag + 1e-9)
-            ),
+            servo_bandwidth=min(_SERVO_BANDWIDTH, _SERVO_PHASE / slowness),
         )
 
     def _sense(self, reading: Matrix) -> None:

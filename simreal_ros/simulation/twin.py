@@ -106,7 +106,7 @@ class Twin:
 
     @property
     def time(self) -> float:
-        """s since the start."""
+        """Seconds since the start."""
         return self._steps / self.rate
 
     @property
@@ -149,7 +149,7 @@ class Twin:
     def follow(
         self, time: ArrayLike, position: ArrayLike, velocity: ArrayLike | None = None
     ) -> None:
-        """Give the arm to its position servo, with waypoints (points, joints) at `time` s from now."""
+        """Give the arm to its position servo: waypoints (points, joints), `time` s from now."""
         plant = self._plant
         plant.engage_servo(servo_targets(self._servo_start(), plant.dt, time, position, velocity))
 

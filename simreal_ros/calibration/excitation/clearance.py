@@ -50,43 +50,39 @@ class Clearance:
         for pair in self._pairs:
             self._geometry.addCollisionPair(pin.CollisionPair(*pair))
         wanted = self._wanted_distances(arm, request, start)
-        close = (wanted > 0.0) & (wanted < request.clearance)
         self._groups = [
-            (self._activated(chosen), float(wanted[chosen].min()))
-            for chosen in (wanted >= request.clearance, close)
-            if chosen.any()
+            (self._activated(wanted == distance), float(distance))
+            for distance in np.unique(wanted[wanted > 0.0])
         ]
 
-    def slack(self, position: Vector) -> float:
-        """The least distance to spare, m; negative where two shapes are too close."""
-        return min((spare for spare, _, _ in self._nearest(position)), default=np.inf)
+    def margin(self, position: Vector) -> float:
+        """The least distance of any pair over what it must keep; below 1 is too close."""
+        return min((share for share, *_ in self._nearest(position)), default=np.inf)
 
-    def intrusion(self, position: Vector, extra: float) -> tuple[float, Vector | float]:
-        """The squared lack of distance (m^2), with an `extra` share more of it, and its gradient."""
+    def intrusion(self, position: Vector, margin: float) -> tuple[float, Vector | float]:
+        """The squared shortfall from `margin`, and its gradient by `position`."""
         total, gradient = 0.0, 0.0
-        for (spare, pair, result), (_, wanted) in zip(
-            self._nearest(position), self._groups, strict=True
-        ):
-            lack = extra * wanted - spare
-            if lack > 0.0:
-                total += lack**2
-                gradient -= 2.0 * lack * self._gradient(position, pair, result)
+        for share, wanted, pair, result in self._nearest(position):
+            if share < margin:
+                total += (margin - share) ** 2
+                gradient -= 2.0 * (margin - share) / wanted * self._gradient(position, pair, result)
         return total, gradient
 
     def describe(self, position: Vector) -> str:
         """The pair with the least distance to spare, in words."""
-        spare, pair, result = min(self._nearest(position), key=lambda nearest: nearest[0])
+        _, wanted, pair, result = min(self._nearest(position), key=lambda nearest: nearest[0])
         first, second = (self.shapes[index].name for index in self._pairs[pair])
         distance = result.min_distance
         where = f"{distance:.3f} m from" if distance > 0.0 else f"{-distance:.3f} m into"
-        return f"{first} is {where} {second}, and must stay {distance - spare:.3f} m clear"
+        return f"{first} is {where} {second}, and must stay {wanted:.3f} m clear"
 
-    def _nearest(self, position: Vector) -> list[tuple[float, int, coal.DistanceResult]]:
+    def _nearest(self, position: Vector) -> list[tuple[float, float, int, coal.DistanceResult]]:
+        """For each group: its margin, the distance that it must keep, and its closest pair."""
         nearest = []
         for state, wanted in self._groups:
             pair = pin.computeDistances(self._model, self._data, self._geometry, state, position)
             result = state.distanceResults[pair]
-            nearest.append((result.min_distance - wanted, pair, result))
+            nearest.append((result.min_distance / wanted, wanted, pair, result))
         return nearest
 
     def _gradient(self, position: Vector, pair: int, result: coal.DistanceResult) -> Vector:
@@ -113,8 +109,12 @@ class Clearance:
         distances = self._all_distances(np.vstack([start, arm.sample_positions(_POSES)]))
         others = np.array([second for _, second in self._pairs])
         is_wall, is_floor = others >= self._walls_from, others == self._walls_from
-        usual = np.quantile(distances, 0.75, axis=0)
-        wanted = np.where(is_wall, request.clearance, (usual / 2).clip(0.0, request.clearance))
+        widest = np.where(is_wall, distances.max(axis=0), np.quantile(distances, 0.9, axis=0))
+        # Few distinct values, since each costs a pass over the kinematics.
+        choices = request.clearance / np.array([32.0, 8.0, 4.0, 2.0, 1.0])
+        wanted = choices[np.searchsorted(choices[1:], widest / np.where(is_wall, 2.0, 4.0))]
+        touching = widest < 2.0 * choices[0]
+        wanted[touching] = request.clearance * is_wall[touching]
         guessed = np.array([self.shapes[first].guessed for first, _ in self._pairs])
         constant = np.ptp(distances, axis=0) < _UNMOVED
         harmless = ~is_wall | guessed | (distances[0] > -_UNMOVED)
@@ -122,10 +122,10 @@ class Clearance:
         if (
             request.floor is None
             and not request.center
-            and np.any(is_floor & (wanted > 0.0) & (distances[0] < wanted))
+            and np.any(is_floor & (wanted > 0.0) & (distances[0] < 0.0))
         ):
             logger.warning(
-                "The arm's home pose is not clear of the plane z = 0, so that is not taken for "
+                "The arm's home pose reaches below the plane z = 0, so that is not taken for "
                 "its floor, and there is none. Give --floor or --box."
             )
             wanted[is_floor], self.floor = 0.0, None

@@ -1,5 +1,6 @@
 """From an arm and a request to a verified plan."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,10 @@ from simreal_ros.calibration.excitation.request import Request
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.safety.settings import LimitSettings
+
+logger = logging.getLogger(__name__)
+
+_POOR_CONDITION = 1000.0
 
 
 @dataclass(frozen=True)
@@ -107,11 +112,16 @@ def design_plan(
     validation = [patterns.roam(feasibility, recipe.validation_roam, (0.3, 0.9), random)]
     validation += patterns.tour(feasibility, recipe.validation_stops, random)
 
-    # Gentle motion comes first, while a hand is still near the stop button. Cycles lie apart, so
-    # that a calibration can hold any part out and still see every kind of motion.
-    excitation = [*gentle, roaming[0], cycle, *stops, *roaming[1:], *[cycle] * (recipe.cycles - 1)]
+    # Gentle motion comes first, while a hand is still near the stop button.
+    excitation = [*gentle, roaming[0], *[cycle] * recipe.cycles, *stops, *roaming[1:]]
     motions = {"excitation": Motion(tuple(excitation)), "validation": Motion(tuple(validation))}
     figures = _figures(motions, cycle, feasibility, regressor)
+    if figures["condition_number"] > _POOR_CONDITION:
+        logger.warning(
+            "The plan's condition number is %.0f, so some inertias will stay close to the URDF's. "
+            "More room, speed or acceleration would lower it.",
+            figures["condition_number"],
+        )
     return Plan(model.joints, motions, {"request": request.model_dump(mode="json"), **figures})
 
 

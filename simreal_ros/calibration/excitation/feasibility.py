@@ -1,5 +1,6 @@
 """Whether an arm may make a motion, checked densely, and how to mend one that it may not."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from simreal_ros.safety.settings import LimitSettings
 
 _RATE = 250.0  # Hz, of the check on joint limits
 _TRAVEL = 0.01  # rad or m of any joint between checks of clearance
+_GLANCE = 0.08  # the same, for planning
 _SHRINK = 0.85
 _SMALLEST = 0.02  # share of its size, or of its pace, below which a motion is given up
 
@@ -50,6 +52,8 @@ class Feasibility:
                 f"Even at rest at the start, {resting.text}. "
                 "Widen that limit, or choose another start with --center."
             )
+        self._roomy = min(1.5, (1.0 + self.clearance.margin(self.bounds.start)) / 2)
+        self._light = max(0.9, (1.0 + self._holding_share(self.bounds.start[None]).max()) / 2)
 
     def torque(self, position: Matrix, velocity: Matrix, acceleration: Matrix) -> Matrix:
         """Nm without dry friction, shape (samples, joints)."""
@@ -90,12 +94,18 @@ class Feasibility:
         path = segment.sample(_RATE)
         rows = _spaced(path)
         poses = path.position[rows]
-        close = np.array([self.clearance.slack(pose) < 0.0 for pose in poses])
+        close = np.array([self.clearance.margin(pose) < 1.0 for pose in poses])
         return path.time[rows[close | (self._holding_share(poses).max(axis=1) > 1.0)]]
 
-    def allows(self, poses: Matrix) -> bool:
-        """Whether the arm may rest at each of `poses`."""
-        return self._misplaced(poses) is None
+    def is_free(self, start: Vector, end: Vector) -> bool:
+        """Whether the straight line between two poses looks allowed, with room to spare.
+
+        A quick look for planning. `violation` is the check that counts.
+        """
+        count = math.ceil(np.abs(end - start).max() / _GLANCE)
+        poses = np.linspace(end, start, max(count, 1), endpoint=False)
+        clear = all(self.clearance.margin(pose) >= self._roomy for pose in poses)
+        return clear and self._holding_share(poses).max() < self._light
 
     def fitted(self, segment: Segment) -> Segment:
         """`segment` as it will be stored, slowed and shrunk towards its start until it is allowed."""
@@ -147,7 +157,7 @@ class Feasibility:
         if outside.any():
             return Violation(f"{self.arm.joints[outside.any(axis=0).argmax()]} leaves its range")
         for pose in poses:
-            if self.clearance.slack(pose) < 0.0:
+            if self.clearance.margin(pose) < 1.0:
                 return Violation(self.clearance.describe(pose))
         return self._too_heavy(poses)
 

@@ -8,7 +8,7 @@ from simreal_ros.model.arm import Arm
 
 _SIGN_WIDTH = 0.1  # rad/s
 _NUDGE = 1e-6
-_RANK_TOLERANCE = 1e-7
+_RANK_TOLERANCE = 5e-4  # also drops what shows only because a URDF rounds pi / 2
 _SHARPNESS = 3.0  # of the soft maximum and minimum of the eigenvalues
 _VOLUME_WEIGHT = 0.5
 

@@ -15,8 +15,8 @@ Cost = Callable[[Matrix], tuple[float, Matrix]]
 
 _SAMPLES_PER_STEP = 4
 _AIM = 0.96  # share of each limit at which its penalty begins
-_EXTRA_CLEARANCE = 0.6  # share of the clearance by which its penalty begins earlier
-_CLEARANCE_UNIT = 0.15  # m that count as much as a whole other limit
+_ROOM = 1.6  # clearances at which their penalty begins
+_CLEARANCE_WEIGHT = 0.1
 _STAGES = ((3.0, 0.3), (30.0, 0.4), (300.0, 0.3))  # weight of the penalties, share of the effort
 _REPAIRS = 4
 
@@ -28,11 +28,7 @@ def optimised(
     iterations: int,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Segment:
-    """A segment with the same ends and a lower `cost`, which keeps every limit.
-
-    Penalties see samples only. Where the dense check then finds a breach between them, that
-    moment becomes a sample too. Whatever is left, `Feasibility.fitted` removes.
-    """
+    """A segment with the same ends and a lower `cost`, which keeps every limit."""
     times = sample_times(segment)
     done = 0.0
     for weight, share in _STAGES:
@@ -40,12 +36,21 @@ def optimised(
         segment = problem.solve(round(share * iterations))
         done += share
         progress(done)
+    return repaired(segment, feasibility)
+
+
+def repaired(segment: Segment, feasibility: Feasibility) -> Segment:
+    """A segment close to this one that keeps every limit.
+
+    Penalties see samples only. Where the dense check finds a breach between them, that moment
+    becomes a sample too. Whatever is left, `Feasibility.fitted` removes.
+    """
+    times, weight = sample_times(segment), _STAGES[-1][0]
     for _ in range(_REPAIRS):
         breaches = feasibility.misplaced_times(segment)
         if not len(breaches):
             break
-        times = np.r_[times, breaches[:: len(breaches) // 30 + 1]]
-        weight *= 3.0
+        times, weight = np.r_[times, breaches[:: len(breaches) // 30 + 1]], 3.0 * weight
         stay = staying_near(segment.at(times).position)
         segment = _Problem(segment, times, stay, feasibility, weight).solve(20)
     return feasibility.fitted(segment)
@@ -114,10 +119,10 @@ class _Problem:
             gradient[:, row] += limits.torque_gradient(states[:, row].copy(), by_torque[row])
         total = speed + acceleration + torque
         for row, position in enumerate(states[0]):
-            intrusion, slope = limits.clearance.intrusion(position, _EXTRA_CLEARANCE)
+            intrusion, slope = limits.clearance.intrusion(position, _ROOM)
             if intrusion:
-                total += intrusion / _CLEARANCE_UNIT**2
-                gradient[0, row] += slope / _CLEARANCE_UNIT**2
+                total += _CLEARANCE_WEIGHT * intrusion
+                gradient[0, row] += _CLEARANCE_WEIGHT * slope
         return total, gradient
 
 

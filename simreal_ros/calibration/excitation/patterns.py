@@ -1,7 +1,7 @@
 """The kinds of motion that a plan is made of. Each leaves from the start and returns to it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from simreal_ros.calibration.excitation.feasibility import Feasibility
 from simreal_ros.calibration.excitation.information import BaseRegressor
 from simreal_ros.calibration.excitation.motion import Segment
 from simreal_ros.calibration.excitation.optimiser import optimised, sample_times, staying_near
-from simreal_ros.calibration.excitation.request import Bounds
 
 _SWEEP_STEP = 0.15  # s
 _SWEEP_SPEEDS = (0.012, 0.4)  # slowest and fastest, as shares of the allowed speed
@@ -20,6 +19,8 @@ _CYCLE_STEP = 0.35  # s
 _ROAM_STEP = 0.6  # s
 _MOVE_POINTS = 7
 _CANDIDATES = 40
+_STEADY_STEPS = 4  # control points between changes of pace
+_ATTEMPTS = 24
 
 
 def sweeps(
@@ -67,7 +68,7 @@ def cycle(
     progress: Callable[[float], None],
 ) -> Segment:
     """For inertias: one period of the motion that conditions the base regressor best."""
-    points = _wandering(limits.bounds, period, _CYCLE_STEP, (0.3, 0.6), random)
+    points = _wandering(limits, period, _CYCLE_STEP, (0.4, 0.8), random)
     shaking = 0.1 * limits.bounds.acceleration * _CYCLE_STEP**2
     points[1:-1] += shaking * random.standard_normal(points[1:-1].shape)
     guess = Segment("cycle", _CYCLE_STEP, points)
@@ -78,10 +79,8 @@ def roam(
     limits: Feasibility, duration: float, pace: tuple[float, float], random: np.random.Generator
 ) -> Segment:
     """For the corrector: every joint across its range, at changing shares `pace` of its speed."""
-    guess = Segment(
-        "roam", _ROAM_STEP, _wandering(limits.bounds, duration, _ROAM_STEP, pace, random)
-    )
-    return optimised(guess, staying_near(guess.at(sample_times(guess)).position), limits, 40)
+    guess = Segment("roam", _ROAM_STEP, _wandering(limits, duration, _ROAM_STEP, pace, random))
+    return optimised(guess, staying_near(guess.at(sample_times(guess)).position), limits, 15)
 
 
 def tour(limits: Feasibility, stops: int, random: np.random.Generator) -> list[Segment]:
@@ -89,60 +88,78 @@ def tour(limits: Feasibility, stops: int, random: np.random.Generator) -> list[S
 
     A stop can be reached in a straight line from the one before and from the start.
     """
-    bounds = limits.bounds
-    visited = [bounds.start]
-    for _ in range(stops):
-        goal = _next_stop(limits, visited, random)
-        if goal is not None:
-            visited.append(goal)
+    start = limits.bounds.start
     moves: list[Segment] = []
-    here = bounds.start
-    for goal in [*visited[1:], bounds.start] if len(visited) > 1 else []:
-        pace = random.uniform(0.5, 1.0)
-        step = np.max(np.abs(goal - here) / (pace * bounds.velocity)) / (_MOVE_POINTS - 1)
-        points = np.linspace(here, goal, _MOVE_POINTS)
-        moves.append(limits.fitted(Segment("move", max(float(step), 0.1), points)))
-        here = moves[-1].points[-1]
-    return moves
+    for _ in range(stops):
+        visited = [start, *(move.points[-1] for move in moves)]
+        for goal in _novel_poses(limits, visited, random):
+            if limits.is_free(visited[-1], goal) and limits.is_free(start, goal):
+                moves.append(_move(limits, visited[-1], goal, random.uniform(0.5, 1.0)))
+                break
+    while moves:
+        # The dense check may cut a move short, and the last one must arrive.
+        back = _move(limits, moves[-1].points[-1], start, random.uniform(0.5, 1.0))
+        if np.array_equal(back.points[-1], start):
+            return [*moves, back]
+        moves.pop()
+    return []
 
 
-def _next_stop(
-    limits: Feasibility, visited: list[Vector], random: np.random.Generator
-) -> Vector | None:
+def _move(limits: Feasibility, start: Vector, goal: Vector, pace: float) -> Segment:
+    duration = float(np.max(np.abs(goal - start) / (pace * limits.bounds.velocity)))
+    step = max(duration / (_MOVE_POINTS - 1), 0.1)
+    return limits.fitted(Segment("move", step, np.linspace(start, goal, _MOVE_POINTS)))
+
+
+def _novel_poses(limits: Feasibility, visited: list[Vector], random: np.random.Generator) -> Matrix:
+    """Random poses, the furthest from all `visited` first."""
     bounds = limits.bounds
     span = np.maximum(bounds.upper - bounds.lower, 1e-9)
     poses = bounds.lower + span * random.beta(0.7, 0.7, (_CANDIDATES, len(span)))
     # In a cramped space only poses nearer the start can be reached.
-    poses = bounds.start + np.linspace(1.5, 0.1, _CANDIDATES).clip(max=1.0)[:, None] * (
-        poses - bounds.start
-    )
+    sizes = np.linspace(1.5, 0.1, _CANDIDATES).clip(max=1.0)
+    poses = bounds.start + sizes[:, None] * (poses - bounds.start)
     novelty = np.linalg.norm((poses[:, None] - np.array(visited)) / span, axis=2).min(axis=1)
-    for goal in poses[np.argsort(-novelty)].round(6):
-        ends = (visited[-1], bounds.start)
-        if all(limits.allows(_line(goal, end, gap)) for gap in (0.3, 0.02) for end in ends):
-            return goal
-    return None
-
-
-def _line(start: Vector, end: Vector, gap: float) -> Matrix:
-    return np.linspace(start, end, math.ceil(np.abs(end - start).max() / gap) + 1)
+    return poses[np.argsort(-novelty)].round(6)
 
 
 def _wandering(
-    bounds: Bounds,
+    limits: Feasibility,
     duration: float,
     step: float,
     pace: tuple[float, float],
     random: np.random.Generator,
 ) -> Matrix:
-    """Control points that swing each joint between its bounds, and bring it back in time."""
-    count, joints = round(duration / step) - 1, len(bounds.start)
+    """Control points that swing each joint between its bounds, and turn back at obstacles.
+
+    A local optimiser cannot pull a path out of an obstacle that it passes right through.
+    """
+    bounds, joints = limits.bounds, len(limits.bounds.start)
     middle = (bounds.lower + bounds.upper) / 2
     half = np.maximum(bounds.upper - middle, 1e-9)
-    speed = np.minimum(bounds.velocity, np.sqrt(bounds.acceleration * half))
-    shares = np.repeat(random.uniform(*pace, (count // 4 + 1, joints)), 4, axis=0)[:count]
-    turns = np.minimum(shares * speed * step / half, 1.5) * random.choice([-1.0, 1.0], joints)
-    first = np.arcsin(((bounds.start - middle) / half).clip(-1.0, 1.0))
-    points = middle + half * np.sin(first + np.cumsum(turns, axis=0))
-    leash = np.outer(np.minimum(np.arange(count), np.arange(count)[::-1]), 0.8 * step * speed)
-    return points.clip(bounds.start - leash, bounds.start + leash)
+    stride = step * np.minimum(bounds.velocity, np.sqrt(bounds.acceleration * half))
+    phase = np.arcsin(((bounds.start - middle) / half).clip(-1.0, 1.0))
+    direction = random.choice([-1.0, 1.0], joints)
+    path, count = [bounds.start], round(duration / step) - 1
+    while len(path) + np.max(np.abs(path[-1] - bounds.start) / stride) / pace[1] < count:
+        if len(path) % _STEADY_STEPS == 1:
+            turn = np.minimum(random.uniform(*pace, joints) * stride / half, 1.5)
+        path.append(path[-1])
+        for attempt in range(_ATTEMPTS):
+            heading = direction * np.where(random.random(joints) < min(0.1 * attempt, 0.5), -1, 1)
+            ahead = phase + heading * turn * min(1.0, 2.0 - 2.0 * attempt / _ATTEMPTS)
+            if limits.is_free(path[-1], middle + half * np.sin(ahead)):
+                phase, direction, path[-1] = ahead, heading, middle + half * np.sin(ahead)
+                break
+    return np.vstack([path, *_way_back(limits, path, pace[1] * stride)])
+
+
+def _way_back(limits: Feasibility, path: list[Vector], stride: Vector) -> Iterator[Matrix]:
+    """Back along `path` to its start, by the longest short cuts that are free."""
+    here = len(path) - 1
+    while here:
+        seen = (index for index in range(here) if limits.is_free(path[here], path[index]))
+        goal = next(seen, here - 1)
+        count = math.ceil(np.max(np.abs(path[goal] - path[here]) / stride))
+        yield np.linspace(path[here], path[goal], count + 1)[1:]
+        here = goal
