@@ -39,8 +39,8 @@ class FallbackSettings(Section):
     )
     switch_on_hold: bool = Field(
         default=False,
-        description="In control mode, switch to `position_controller` after every HOLD too, once "
-        "the arm is at rest. It then no longer yields to contact.",
+        description="Switch to `position_controller` at every fallback, in observe mode too. In "
+        "control mode the arm is braked first. It then no longer yields to contact.",
     )
     trajectory_controller: str = Field(
         default="",

@@ -29,7 +29,7 @@ class AwakeClock:
         """Call at least every `IDLE_WAIT`."""
         steady = time.monotonic()
         step, self._last = steady - self._last, steady
-        self.now += step if step < _LONGEST_STEP else _LONGEST_STEP
+        self.now += min(_LONGEST_STEP, step)
         if step > self.longest_pause:
             self.longest_pause = step
 

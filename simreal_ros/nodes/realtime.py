@@ -19,14 +19,15 @@ def prepare_process(settings: RealtimeSettings) -> list[str]:
     threadpool_limits(1)
     # A full collection of the libraries' objects takes 0.1 s. Frozen, they are never visited.
     gc.freeze()
-    refusals = []
-    for wanted, request, remedy in _requests(settings):
-        try:
-            request()
-        except (OSError, OverflowError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or error
-            refusals.append(f"Running without {wanted}: {cause}. {remedy}")
-    return refusals
+    return [refusal for request in _requests(settings) if (refusal := _attempt(*request))]
+
+
+def _attempt(wanted: str, request: Callable[[], None], remedy: str) -> str:
+    try:
+        request()
+    except (OSError, OverflowError, ValueError) as error:
+        return f"Running without {wanted}: {getattr(error, 'strerror', None) or error}. {remedy}"
+    return ""
 
 
 def _requests(settings: RealtimeSettings) -> Iterator[tuple[str, Callable[[], None], str]]:

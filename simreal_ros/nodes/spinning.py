@@ -3,7 +3,8 @@
 import logging
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Event
 from typing import Any
 
@@ -16,6 +17,8 @@ from rclpy.subscription import Subscription
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes.arguments import init_ros
 
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def run_node(main: Callable[[Event], None]) -> None:
     """Run `main` with rclpy initialised; our own errors end the process with one message.
@@ -24,7 +27,7 @@ def run_node(main: Callable[[Event], None]) -> None:
     the node can stop the arm before it returns.
     """
     interrupted = Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _ENDING:
         signal.signal(number, lambda *_: interrupted.set())
     logging.basicConfig(format="[%(levelname)s] %(message)s")
     try:
@@ -38,6 +41,17 @@ def run_node(main: Callable[[Event], None]) -> None:
         sys.exit(2)
     finally:
         rclpy.try_shutdown()
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For a long start-up, while there is nothing to stop: a signal ends the process at once."""
+    before = [signal.signal(number, lambda *_: sys.exit(0)) for number in _ENDING]
+    try:
+        yield
+    finally:
+        for number, handler in zip(_ENDING, before, strict=True):
+            signal.signal(number, handler)
 
 
 def make_executor(node: Node) -> Executor:

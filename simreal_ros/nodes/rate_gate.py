@@ -1,0 +1,61 @@
+"""No torque is sent before the joint states have shown that they come fast enough."""
+
+from collections import deque
+from statistics import median
+
+from simreal_ros.configuration.adaptation import SLOWEST_CONTROL_RATE
+from simreal_ros.errors import RefusedError
+from simreal_ros.safety.states import Reason, State, Status
+
+_LONGEST_PERIOD = 1.25 / SLOWEST_CONTROL_RATE  # s, with room for jitter
+_SLOW_INTERVALS = 5
+_LOCKSTEP_WAIT = 0.15  # s on the steady clock
+
+
+class RateGate:
+    """Opens at the first short interval between stamps.
+
+    Attributes:
+        open: The rate is good enough.
+        refusal: Why it is not; None while that is undecided.
+    """
+
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
+        self._last: float | None = None
+        self._first_at = 0.0
+        self._intervals: deque[float] = deque(maxlen=_SLOW_INTERVALS)
+        self.open = False
+        self.refusal: Status | None = None
+
+    def see(self, time: float, now: float) -> None:
+        """Take in a state's `time`, which came at steady time `now`; both in s."""
+        last, self._last = self._last, time
+        if last is None:
+            self._first_at = now
+        elif time > last:
+            self._intervals.append(time - last)
+            if self.refusal is None and time - last <= _LONGEST_PERIOD:
+                self.open = True
+            elif self.refusal is None and len(self._intervals) == _SLOW_INTERVALS:
+                self.refusal = self._refuse(1.0 / median(self._intervals))
+
+    def reset(self) -> None:
+        """Withdraw a refusal, or raise `RefusedError` while the rate is still too low."""
+        if self.refusal and median(self._intervals) > _LONGEST_PERIOD:
+            raise RefusedError(self.refusal.text)
+        self.refusal = None
+
+    def simulator_waits(self, now: float) -> bool:
+        """Whether a first state has stayed alone, as it does until lockstep gets its answer."""
+        alone = self._last is not None and not self._intervals
+        return alone and now - self._first_at > _LOCKSTEP_WAIT
+
+    def _refuse(self, rate: float) -> Status:
+        return Status(
+            State.FAULT,
+            Reason.STALE_STATE,
+            f"Control is refused: the rate of {self._topic} is {rate:.0f} Hz, and torque feedback "
+            f"needs at least {SLOWEST_CONTROL_RATE:.0f} Hz to be stable. Set `state_topic` to the "
+            "driver's own topic rather than a merged one, or use `mode: observe`.",
+        )
