@@ -29,6 +29,18 @@ class Motor:
     smoothing: float = 0.01  # rad/s, the width of the sign function
     dahl_travel: float = 0.0  # rad over which friction reverses; 0 for no hysteresis
 
+    @property
+    def law(self) -> str:
+        """The terms of its friction, in words."""
+        optional = {
+            "load-dependent": self.load,
+            "Stribeck": self.stribeck,
+            "power law": self.power,
+            "direction-dependent": self.asymmetry,
+            "Dahl hysteresis": self.dahl_travel,
+        }
+        return ", ".join(["Coulomb", "viscous", *(name for name, on in optional.items() if on)])
+
 
 @dataclass(frozen=True)
 class Drive:

@@ -3,18 +3,21 @@
 For a motor with speed w that transmits the torque t:
 
     f = (coulomb + load |t| + stribeck exp(-(w / stribeck_speed)^2)) z
-        + viscous w + power |w|^exponent sign(w) + asymmetry |w|
+        + viscous w + power |w|^exponent tanh(w / smoothing) + asymmetry |w|
 
 The direction z in [-1, 1] is tanh(w / smoothing), or with hysteresis the Dahl state, which
-follows sign(w) over `dahl_travel`.
+follows sign(w) over `dahl_travel`. Calibration keeps every coefficient non-negative, the exponent
+below 1 and |asymmetry| below viscous: friction dissipates, and grows at most linearly with speed.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import fields
 
-from simreal_ros.arrays import Vector
-from simreal_ros.model.compiled import kernel, table
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.model.compiled import kernel, plain, table
 from simreal_ros.model.drive import Drive, Motor
 
 
@@ -55,12 +58,43 @@ def drive_torque(
         else:
             motor.direction = math.tanh(speed / motor.smoothing)
         level = motor.coulomb + motor.load * abs(load[motor.joint])
-        level += motor.stribeck * math.exp(-((speed / motor.stribeck_speed) ** 2))
+        if motor.stribeck != 0.0:
+            level += motor.stribeck * math.exp(-((speed / motor.stribeck_speed) ** 2))
         total = level * motor.direction + motor.viscous * speed + motor.asymmetry * abs(speed)
         if motor.power != 0.0:
-            total += motor.power * math.copysign(1.0, speed) * abs(speed) ** motor.exponent
+            total += motor.power * math.tanh(speed / motor.smoothing) * abs(speed) ** motor.exponent
         total += motor.armature * (
             acceleration[motor.joint] + motor.ratio * acceleration[motor.partner]
         )
         torque[motor.joint] += total
         torque[motor.partner] += motor.ratio * total
+
+
+def drive_series(
+    drive: Drive, dt: Vector, velocity: Matrix, acceleration: Matrix, load: Matrix
+) -> Matrix:
+    """`drive_torque` along a motion; all arrays are (samples, joints), and so is the result.
+
+    `dt` (samples,) is the time since the previous sample in s, or 0 where a motion starts anew.
+    """
+    torque = np.empty(velocity.shape)
+    signals = (np.ascontiguousarray(values) for values in (dt, velocity, acceleration, load))
+    _run_series(plain(motor_table(drive)), *signals, torque)
+    return torque
+
+
+@kernel
+def _run_series(
+    motors: Sequence[MotorState],
+    dt: Vector,
+    velocity: Matrix,
+    acceleration: Matrix,
+    load: Matrix,
+    torque: Matrix,
+) -> None:
+    for k in range(len(dt)):
+        if dt[k] == 0.0:
+            for motor in motors:
+                speed = velocity[k, motor.joint] + motor.ratio * velocity[k, motor.partner]
+                motor.direction = math.tanh(speed / motor.smoothing)
+        drive_torque(motors, dt[k], velocity[k], acceleration[k], load[k], torque[k])

@@ -1,0 +1,1 @@
+"""Links, drives and friction from motion and torque, with honest doubt about each."""

@@ -1,0 +1,116 @@
+"""The drives' columns of the regression, computed by the same friction law that the loop runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.identification.prior import Prior
+from simreal_ros.calibration.identification.rows import Rows
+from simreal_ros.model.drive import Drive, Motor
+from simreal_ros.model.friction import drive_series
+
+BASIC_TERMS = ("armature", "coulomb", "viscous")
+OPTIONAL_TERMS = ("load", "stribeck", "power", "asymmetry")
+NON_NEGATIVE = frozenset({*BASIC_TERMS, "load", "stribeck", "power"})
+
+_DIRECTION = ("smoothing", "dahl_travel")
+_SHAPED_BY = {
+    "coulomb": _DIRECTION,
+    "load": _DIRECTION,
+    "stribeck": (*_DIRECTION, "stribeck_speed"),
+    "power": ("smoothing", "exponent"),
+}
+
+
+class Key(NamedTuple):
+    """One parameter: a field of `Motor` (or "offset") and the index of its motor."""
+
+    motor: int
+    term: str
+
+
+@dataclass(frozen=True)
+class Form:
+    """One motor's choice among the nested laws: its shape, and the optional terms it has."""
+
+    shape: Motor
+    terms: frozenset[str] = frozenset()
+
+    def reshaped(self, **shape: float) -> "Form":
+        """A copy with other fields in its shape."""
+        return replace(self, shape=replace(self.shape, **shape))  # type: ignore[arg-type]
+
+    def including(self, term: str, **shape: float) -> "Form":
+        """A copy that has `term`."""
+        return replace(self.reshaped(**shape), terms=self.terms | {term})
+
+    @property
+    def size(self) -> int:
+        """The number of additions to Coulomb and viscous friction."""
+        return len(self.terms) + (self.shape.dahl_travel > 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """The torque for one unit of a parameter: for each joint that feels it, shape (rows,).
+
+    `belief` is the parameter's prior centre and spread, where `Prior` does not know them.
+    """
+
+    key: Key
+    joint: int
+    values: dict[int, Vector]
+    belief: tuple[float, float] | None = None
+
+    def prior(self, prior: Prior) -> tuple[float, float]:
+        """Centre and spread before the data."""
+        return self.belief or prior.coefficient(self.key.motor, self.joint, self.key.term)
+
+
+class Columns:
+    """Makes and remembers columns, for motors that transmit `load` (samples, joints) in Nm.
+
+    `extra` columns come last in every set.
+    """
+
+    def __init__(self, rows: Rows, load: Matrix, extra: Sequence[Column] = ()) -> None:
+        self._extra = list(extra)
+        self._rows = rows
+        self._load = load
+        self._known: dict[tuple[Key, Motor], Column] = {}
+        self._signals: dict[tuple[int, int], list[Matrix]] = {}
+        ones = np.ones(len(rows.torque))
+        self._offsets = [Column(Key(j, "offset"), j, {j: ones}) for j in range(load.shape[1])]
+
+    def of(self, forms: Sequence[Form]) -> list[Column]:
+        """All columns of `forms`, in the order of `ArmModel.covariance`."""
+        count = len(self._offsets)
+        own = [self._column(Key(j, term), forms[j]) for term in BASIC_TERMS for j in range(count)]
+        others = [
+            self._column(Key(index, term), form)
+            for index, form in enumerate(forms)
+            for term in (*BASIC_TERMS, *OPTIONAL_TERMS)
+            if term in form.terms or (index >= count and term in BASIC_TERMS)
+        ]
+        return own + self._offsets + others + self._extra
+
+    def torque(self, motor: Motor) -> dict[int, Vector]:
+        """What one motor adds to the rows of each joint that it turns, Nm."""
+        pair = (motor.joint, motor.partner if motor.ratio else motor.joint)
+        if pair not in self._signals:
+            signals = (self._rows.velocity, self._rows.acceleration, self._load)
+            self._signals[pair] = [np.ascontiguousarray(values[:, pair]) for values in signals]
+        alone = Drive((replace(motor, joint=0, partner=1),), np.zeros(2))
+        own = self._rows.window @ drive_series(alone, self._rows.dt, *self._signals[pair])[:, 0]
+        return {motor.joint: own} | ({motor.partner: motor.ratio * own} if motor.ratio else {})
+
+    def _column(self, key: Key, form: Form) -> Column:
+        shape = form.shape
+        fields = {name: getattr(shape, name) for name in _SHAPED_BY.get(key.term, ())}
+        unit = Motor(shape.joint, shape.partner, shape.ratio, **fields, **{key.term: 1.0})
+        if (key, unit) not in self._known:
+            self._known[key, unit] = Column(key, shape.joint, self.torque(unit))
+        return self._known[key, unit]

@@ -1,0 +1,159 @@
+"""The identification, step by step: weigh the rows, choose the law, refine it, state the doubt."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.identification.columns import Column, Columns, Form, Key
+from simreal_ros.calibration.identification.consistency import PhysicalSet
+from simreal_ros.calibration.identification.equations import Belief, Equations, fitted_torque
+from simreal_ros.calibration.identification.prior import Prior
+from simreal_ros.calibration.identification.rows import Rows
+from simreal_ros.calibration.identification.selection import (
+    Forms,
+    Selection,
+    most_probable_prior,
+    share_load_friction,
+)
+from simreal_ros.calibration.identification.shapes import refined, shape_columns
+from simreal_ros.calibration.identification.weights import row_weights
+from simreal_ros.calibration.prediction import rigid_torque
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.drive import Drive, Motor
+
+_SELECTION_PASSES = 2
+_REFINEMENTS = 4
+
+
+@dataclass(frozen=True)
+class Identified:
+    """The physics of an arm.
+
+    Attributes:
+        model: With identified links, drives and covariance.
+        keys: What the covariance's rows are, after the ten of each link.
+        inherited: The part of the covariance that is the prior's doubt, which the data left.
+        held_out_shift: For each motion, how its torque changes when each part is predicted without
+            having been fitted, Nm, shape (samples, joints).
+    """
+
+    model: ArmModel
+    keys: tuple[Key, ...]
+    inherited: Matrix
+    held_out_shift: list[Matrix]
+
+
+def identify(rows: Rows, prior: ArmModel, progress: Callable[[float], None]) -> Identified:
+    """Fit everything that is linear or nearly so, starting from the uncalibrated `prior`."""
+    fit = Fit(rows, Prior.around(prior))
+    for done in range(_SELECTION_PASSES):
+        progress((1 + done) / (2 + _SELECTION_PASSES))
+        fit.select(shared_motors=done == 0)
+    progress((1 + _SELECTION_PASSES) / (2 + _SELECTION_PASSES))
+    fit.prior, fit.forms = share_load_friction(fit.prior, fit.forms, fit.values)
+    fit.settle()
+    for _ in range(_REFINEMENTS):
+        fit.refine()
+    return fit.result()
+
+
+class Fit:
+    """The present best law, prior, weights and parameters; each method improves some of them."""
+
+    def __init__(self, rows: Rows, prior: Prior) -> None:
+        self.rows = rows
+        self.prior = prior
+        self.forms: Forms = tuple(Form(Motor(joint)) for joint in range(len(prior.scale)))
+        self.values: dict[Key, float] = {}
+        self._links = prior.model.arm.link_parameters
+        self._columns = self._new_columns()
+        spread = 0.1 * rows.torque.std(axis=0) + 1e-3 * prior.scale
+        self.equations = Equations(rows, np.ones_like(rows.torque) / spread**2)
+        self.settle(rounds=3)
+        self._columns = self._new_columns()
+
+    @property
+    def columns(self) -> list[Column]:
+        """Of the present law."""
+        return self._columns.of(self.forms)
+
+    def settle(self, rounds: int = 2) -> None:
+        """Bring weights and prior in line with the present law."""
+        rows, columns = self.rows, self.columns
+        for _ in range(rounds):
+            whole, partial, _ = self.equations.cross_validate(self.prior, columns)
+            errors = (rows.torque - fitted_torque(rows, columns, p) for p in (whole, partial))
+            self.equations = Equations(rows, row_weights(rows, *errors, self.prior.scale))
+            gram = self.equations.grams(columns).sum(axis=0)
+            self.prior = most_probable_prior(self.prior, columns, gram)
+        self._solve(columns)
+
+    def select(self, shared_motors: bool) -> None:
+        """Choose each motor's law."""
+        selection = Selection(self.equations, self._columns, self.prior, self.forms)
+        if shared_motors:
+            selection.choose_shared_motors()
+        selection.choose_friction()
+        self.forms = selection.forms
+        self.settle()
+        self._columns = self._new_columns()
+
+    def refine(self) -> None:
+        """One Gauss-Newton step in what is not linear: the shapes, and the load on each gear."""
+        self._solve(self.columns + shape_columns(self._columns, self._motors()))
+        self.forms = refined(self.forms, self.values)
+        self._columns = self._new_columns()
+        self.settle(rounds=1)
+
+    def result(self) -> Identified:
+        """The model, with its covariance and its validation."""
+        columns = self.columns
+        whole = self._solve(columns)
+        grams = self.equations.grams(columns)
+        total, before = grams.sum(axis=0), Belief.before(self.prior, columns)
+        physical = PhysicalSet(len(self._links), [column.key for column in columns])
+        partial = [physical.most_probable(before.updated(total - gram), whole) for gram in grams]
+        shift = fitted_torque(self.rows, columns, np.array(partial) - whole)
+
+        columns += shape_columns(self._columns, self._motors())
+        before = Belief.before(self.prior, columns)
+        covariance = before.updated(self.equations.grams(columns).sum(axis=0)).covariance
+        inherited = covariance @ before.precision @ covariance
+        offset = np.array([self.values[Key(joint, "offset")] for joint in range(len(self._links))])
+        model = replace(
+            self.prior.model,
+            arm=self._arm(),
+            drive=Drive(self._motors(), offset),
+            covariance=covariance,
+            calibrated=True,
+        )
+        keys = tuple(column.key for column in columns)
+        return Identified(model, keys, inherited, self.rows.spread(shift))
+
+    def _solve(self, columns: Sequence[Column]) -> Vector:
+        keys = [column.key for column in columns]
+        gram = self.equations.grams(columns).sum(axis=0)
+        belief = Belief.before(self.prior, columns).updated(gram)
+        parameters = PhysicalSet(len(self._links), keys).most_probable(belief)
+        self._links = parameters[: self._links.size].reshape(-1, 10)
+        self.values = dict(zip(keys, parameters[self._links.size :].tolist(), strict=True))
+        return parameters
+
+    def _arm(self) -> Arm:
+        return self.prior.model.arm.with_link_parameters(self._links)
+
+    def _motors(self) -> tuple[Motor, ...]:
+        fields: list[dict[str, float]] = [{} for _ in self.forms]
+        for key, value in self.values.items():
+            if key.term in Motor.__annotations__:
+                fields[key.motor][key.term] = value
+        return tuple(f.reshaped(**own).shape for f, own in zip(self.forms, fields, strict=True))
+
+    def _new_columns(self) -> Columns:
+        """Friction depends on the load, so its columns change with the links."""
+        arm = self._arm()
+        load = np.concatenate([rigid_torque(arm, motion) for motion in self.rows.motions])
+        return Columns(self.rows, load)

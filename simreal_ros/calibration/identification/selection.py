@@ -1,0 +1,138 @@
+"""Choosing the friction law and the shared motors by validation, and the prior by evidence."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.identification.columns import Column, Columns, Form, Key
+from simreal_ros.calibration.identification.equations import Belief, Equations
+from simreal_ros.calibration.identification.prior import WIDTHS, Prior
+from simreal_ros.model.drive import Motor
+
+Forms = tuple[Form, ...]
+
+_SMOOTHINGS = (0.01, 0.03, 0.1)  # rad/s
+_DAHL_TRAVELS = (0.0003, 0.001, 0.003, 0.01, 0.03)  # rad
+_STRIBECK_SPEEDS = (0.03, 0.1, 0.3)  # rad/s
+_EXPONENTS = (0.3, 0.6)
+_RATIOS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
+_WIDTH_SPREAD = 1.0  # of the logarithm of each of the prior's widths
+
+# To be accepted, an addition must lower the held-out loss by this share of one joint's, and by
+# this many standard errors across the folds. Many shared motors are tried, so their bar is higher.
+_TERM_BAR = (0.01, 1.0)
+_MOTOR_BAR = (0.15, 2.0)
+
+
+class Selection:
+    """A greedy search over `forms`, scored by the loss on folds that were not fitted."""
+
+    def __init__(self, equations: Equations, columns: Columns, prior: Prior, forms: Forms) -> None:
+        self._equations = equations
+        self._columns = columns
+        self._prior = prior
+        self._joints = len(prior.scale)
+        self.forms = forms
+        self._losses = self._validate(forms)
+
+    def choose_friction(self) -> None:
+        """Go once through each motor's options, adding and removing terms."""
+        for index in range(len(self.forms)):
+            for options in (_loads, _directions, _speed_curves, _asymmetries):
+                before, after = self.forms[:index], self.forms[index + 1 :]
+                forms = options(self.forms[index])
+                self._take_best(((*before, form, *after) for form in forms), _TERM_BAR)
+
+    def choose_shared_motors(self) -> None:
+        """Add motors that turn with two neighbouring joints, for as long as that helps."""
+        while True:
+            taken = {form.shape.joint for form in self.forms[self._joints :]}
+            free = [joint for joint in range(1, self._joints) if joint not in taken]
+            shared = [Form(Motor(joint, joint - 1, ratio)) for joint in free for ratio in _RATIOS]
+            if not self._take_best(((*self.forms, form) for form in shared), _MOTOR_BAR):
+                return
+
+    def _take_best(self, candidates: Iterable[Forms], bar: tuple[float, float]) -> bool:
+        best, best_margin = None, 0.0
+        for forms in candidates:
+            if forms == self.forms or not np.isfinite(losses := self._validate(forms)).all():
+                continue
+            gains = self._losses - losses
+            hurdle = max(
+                bar[0] * self._losses.sum() / self._joints,
+                bar[1] * gains.std() * np.sqrt(len(gains)),
+            )
+            margin = gains.sum() - hurdle * np.sign(_size(forms) - _size(self.forms))
+            if margin > best_margin:
+                best, best_margin = (forms, losses), margin
+        if best is not None:
+            self.forms, self._losses = best
+        return best is not None
+
+    def _validate(self, forms: Forms) -> Vector:
+        return self._equations.cross_validate(self._prior, self._columns.of(forms))[2]
+
+
+def most_probable_prior(prior: Prior, columns: list[Column], gram: Matrix) -> Prior:
+    """`prior` with the widths that best explain how far the data are from the URDF."""
+
+    def score(candidate: Prior) -> float:
+        surprise = np.sum(np.log(list(candidate.widths.values())) ** 2) / (2 * _WIDTH_SPREAD**2)
+        return Belief.before(candidate, columns).log_evidence(gram) - float(surprise)
+
+    best = score(prior)
+    for step in (2.0, 2.0, 1.4):
+        for kind in WIDTHS:
+            for factor in (step, 1 / step):
+                if (value := score(candidate := prior.widened(kind, factor))) > best:
+                    prior, best = candidate, value
+                    break
+    return prior
+
+
+def share_load_friction(
+    prior: Prior, forms: Forms, values: dict[Key, float]
+) -> tuple[Prior, Forms]:
+    """If most gears lose a share of their load, expect the same of those that carried little.
+
+    A wrist is hardly loaded during calibration, but it will be by a payload.
+    """
+    count = len(prior.scale)
+    found = [values[Key(joint, "load")] for joint in range(count) if "load" in forms[joint].terms]
+    if len(found) < max(2, count / 3):
+        return prior, forms
+    center = float(np.median(found))
+    belief = (center, float(np.hypot(0.5 * center, np.std(found))) + 1e-3)
+    shared = tuple(form.including("load") for form in forms[:count]) + forms[count:]
+    return replace(prior, load=belief), shared
+
+
+def _size(forms: Forms) -> int:
+    return sum(1 + form.size for form in forms)
+
+
+def _toggled(form: Form, term: str) -> Form:
+    return replace(form, terms=form.terms ^ {term})
+
+
+def _loads(form: Form) -> Iterator[Form]:
+    yield _toggled(form, "load")
+
+
+def _asymmetries(form: Form) -> Iterator[Form]:
+    yield _toggled(form, "asymmetry")
+
+
+def _directions(form: Form) -> Iterator[Form]:
+    yield from (form.reshaped(smoothing=width, dahl_travel=0.0) for width in _SMOOTHINGS)
+    for travel in _DAHL_TRAVELS:
+        yield form.reshaped(smoothing=Motor.smoothing, dahl_travel=travel)
+
+
+def _speed_curves(form: Form) -> Iterator[Form]:
+    plain = replace(form, terms=form.terms - {"stribeck", "power"})
+    yield plain
+    yield from (plain.including("stribeck", stribeck_speed=speed) for speed in _STRIBECK_SPEEDS)
+    yield from (plain.including("power", exponent=exponent) for exponent in _EXPONENTS)

@@ -1,0 +1,173 @@
+"""Calibration from end to end: check, identify, validate, train the corrector, set thresholds."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from simreal_ros.arrays import Vector
+from simreal_ros.calibration import verdict
+from simreal_ros.calibration.delay import Response, command_response
+from simreal_ros.calibration.ensemble import EnsembleOptions, fit_corrector
+from simreal_ros.calibration.evaluation import Evaluation, evaluate, rms
+from simreal_ros.calibration.identification.estimates import Estimate, list_estimates
+from simreal_ros.calibration.identification.fit import identify
+from simreal_ros.calibration.identification.gains import Gains, KnownMass, identify_gains
+from simreal_ros.calibration.identification.rows import Rows
+from simreal_ros.calibration.inputs import (
+    SHORTEST_CALIBRATION,
+    in_model_order,
+    measured_stretches,
+    require_movement,
+)
+from simreal_ros.calibration.plausibility import check_plausible
+from simreal_ros.calibration.signals import Motion, choose_cutoff
+from simreal_ros.calibration.traces import shifted, trace
+from simreal_ros.logs.log import JointLog
+from simreal_ros.model.arm_model import ArmModel
+
+Progress = Callable[[str, float], None]
+
+_OUTLIER = 10.0  # times the 90th percentile of the error
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A calibrated model and the evidence for it.
+
+    Attributes:
+        model: For the loop, the simulator and the model folder.
+        held_out: The physics on the calibration logs, each part predicted without being fitted.
+        estimates: Every parameter, with its interval.
+        warnings: What a person should know before relying on the model.
+        validation: The whole model on separate logs, if any were given.
+        response: Delay and lag, if the logs' commands showed them.
+        gains: Nm for each unit of effort, if a known mass was given.
+    """
+
+    model: ArmModel
+    held_out: Evaluation
+    estimates: Sequence[Estimate]
+    warnings: Sequence[str] = ()
+    validation: Evaluation | None = None
+    response: Response | None = None
+    gains: Gains | None = None
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, for JSON."""
+        return {
+            "better_than_urdf": verdict.is_improvement(self.validation or self.held_out),
+            "held_out": self.held_out.summary(),
+            "validation": self.validation.summary() if self.validation else None,
+            "needs": verdict.excitation_needs(self.held_out),
+            "response": asdict(self.response) if self.response else None,
+            "gains": asdict(self.gains) if self.gains else None,
+            "warnings": list(self.warnings),
+            "parameters": [asdict(estimate) for estimate in self.estimates],
+        }
+
+
+def calibrate(
+    logs: Sequence[JointLog],
+    prior: ArmModel,
+    residual: bool = True,
+    progress: Progress | None = None,
+    *,
+    validation: Sequence[JointLog] = (),
+    known_mass: KnownMass | None = None,
+    ensemble: EnsembleOptions | None = None,
+    trust_logs: bool = False,
+) -> Calibration:
+    """Calibrate an arm. Warnings are logged as well as returned.
+
+    Args:
+        logs: Of the arm in motion, with effort, and with no payload.
+        prior: The uncalibrated model, with the robot's conventions.
+        residual: Whether to train the corrector.
+        progress: Told each stage and the share of it that is done.
+        validation: Logs that are only evaluated.
+        known_mass: Logs with a known mass, from which to find the effort's scale.
+        ensemble: Options for the corrector.
+        trust_logs: Only warn of logs that are physically implausible, rather than refuse them.
+    """
+    report = progress or (lambda _stage, _share: None)
+    if residual:
+        (ensemble or EnsembleOptions()).check(prior.joints)
+    if validation:
+        measured_stretches(validation, prior.joints)
+
+    report("filtering", 0.0)
+    logs = [in_model_order(log, prior.joints) for log in logs]
+    motions, cutoff = _motions(logs, prior.joints)
+    gains = None
+    if known_mass is not None:
+        report("finding the effort's scale", 0.0)
+        loaded, _ = _motions(known_mass.logs, prior.joints, cutoff)
+        gains = identify_gains(prior, motions, loaded, known_mass, cutoff)
+        prior = gains.applied_to(prior)
+    suspicions = [s.text for log in logs for s in check_plausible(prior, log, not trust_logs)]
+
+    physics = _identify(motions, prior, cutoff, report)
+    model, response = physics.model, command_response(prior, logs)
+    if response is not None:
+        model = replace(model, delay=response.delay, lag=response.lag)
+    if residual:
+        left = [trace(model, prior.arm, motion, cutoff).residuals for motion in motions]
+        model = replace(model, corrector=fit_corrector(model, left, ensemble, report))
+
+    report("validating", 0.0)
+    checked = evaluate(validation, model) if validation else None
+    result = replace(physics, model=model, validation=checked, response=response, gains=gains)
+    warnings = list(_warnings(result, logs))
+    for warning in warnings:
+        logger.warning("%s", warning)
+    return replace(result, warnings=(*suspicions, *warnings))
+
+
+def _motions(
+    logs: Sequence[JointLog], joints: Sequence[str], cutoff: float | None = None
+) -> tuple[list[Motion], float]:
+    stretches = measured_stretches(logs, joints, SHORTEST_CALIBRATION)
+    require_movement(stretches)
+    cutoff = cutoff or choose_cutoff(stretches)
+    return [stretch.motion(cutoff) for stretch in stretches], cutoff
+
+
+def _identify(
+    motions: Sequence[Motion], prior: ArmModel, cutoff: float, report: Progress
+) -> Calibration:
+    """The physics alone, fitted to the measured torque."""
+    report("identifying", 0.0)
+    rows = Rows(prior.arm, motions, [motion.torque(prior) for motion in motions], cutoff)
+    found = identify(rows, prior, lambda share: report("identifying", share))
+    traces = [
+        shifted(trace(found.model, prior.arm, motion, cutoff), shift, motion, cutoff)
+        for motion, shift in zip(motions, found.held_out_shift, strict=True)
+    ]
+    held_out = Evaluation(found.model, traces, cutoff)
+    model = replace(found.model, noise=_noise(held_out), cutoff=cutoff)
+    estimates = list_estimates(found, prior.arm, rows.position.mean(axis=0))
+    return Calibration(model, replace(held_out, model=model), estimates)
+
+
+def _noise(held_out: Evaluation) -> Vector:
+    """The RMS error, with gross outliers clipped: a collision must not blunt the monitors."""
+    size = np.abs(held_out.error)
+    return rms(np.minimum(size, _OUTLIER * np.percentile(size, 90, axis=0)))
+
+
+def _warnings(result: Calibration, logs: Sequence[JointLog]) -> Iterator[str]:
+    yield from verdict.accuracy_warnings(result.validation or result.held_out)
+    yield from verdict.excitation_warnings(verdict.excitation_needs(result.held_out))
+    if result.response is None and any(log.command is not None for log in logs):
+        yield "The commands are too smooth or too few to show the delay. Record the plan's chirps."
+    if result.gains is not None and not result.gains.determined.all():
+        names = ", ".join(np.array(result.model.joints)[~result.gains.determined])
+        yield (
+            f"The known mass does not determine the gain of {names}, which keeps its "
+            "robot.effort_scale. Mount the mass further from the last joint's axis."
+        )

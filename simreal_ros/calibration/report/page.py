@@ -1,0 +1,99 @@
+"""Filling the report's template."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from simreal_ros.calibration import verdict
+from simreal_ros.calibration.ensemble import corrector_section
+from simreal_ros.calibration.evaluation import Evaluation, rms
+from simreal_ros.calibration.identification.estimates import (
+    INTERVAL,
+    LINK_PARAMETERS,
+    Estimate,
+    motor_name,
+)
+from simreal_ros.calibration.pipeline import Calibration
+from simreal_ros.calibration.report import figures
+from simreal_ros.model.arm_model import ArmModel
+
+_DRIVE_UNITS = {
+    "inertia": "kg m²",
+    "armature": "kg m²",
+    "offset": "Nm",
+    "coulomb": "Nm",
+    "viscous": "Nm s/rad",
+    "load": "Nm/Nm",
+    "stribeck": "Nm",
+    "stribeck_speed": "rad/s",
+    "power": "Nm",
+    "exponent": "",
+    "asymmetry": "Nm s/rad",
+    "smoothing": "rad/s",
+    "dahl_travel": "rad",
+}
+_LINK_UNITS = dict(zip(LINK_PARAMETERS, ["kg", *["kg m"] * 3, *["kg m²"] * 6], strict=True))
+
+
+def calibration_report(calibration: Calibration, sources: Sequence[str] = ()) -> str:
+    """The page for a model folder; `sources` name the logs."""
+    model, shown = calibration.model, calibration.validation or calibration.held_out
+    return _render(
+        model,
+        shown,
+        sources,
+        calibration.warnings,
+        calibration=calibration,
+        figures_table=shown.table(changes=calibration.validation is not None),
+        coverage=figures.embedded(figures.coverage_figure(calibration.held_out)),
+        doubt=verdict.workspace_doubt(model),
+        needs=verdict.excitation_needs(calibration.held_out),
+        laws={motor_name(motor, model.joints): motor.law for motor in model.drive.motors},
+        drives=_grid(calibration.estimates, _DRIVE_UNITS),
+        links=_grid(calibration.estimates, _LINK_UNITS),
+        interval=INTERVAL,
+    )
+
+
+def evaluation_report(evaluation: Evaluation, sources: Sequence[str] = ()) -> str:
+    """The page for a model against later logs."""
+    return _render(
+        evaluation.model,
+        evaluation,
+        sources,
+        (*evaluation.suspicions, *evaluation.changes),
+        calibration=None,
+        figures_table=evaluation.table(),
+        coverage=figures.embedded(figures.coverage_figure(evaluation)),
+    )
+
+
+def _render(
+    model: ArmModel, shown: Evaluation, sources: Sequence[str], warnings: Sequence[str], **more: Any
+) -> str:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        model=model,
+        shown=shown,
+        sources=[Path(source).name for source in sources],
+        warnings=warnings,
+        pooled={name: float(rms(values)) for name, values in shown.rmse.items()},
+        torque=figures.embedded(figures.torque_figure(shown)),
+        friction=figures.embedded(figures.friction_figure(shown)),
+        corrector=corrector_section(model, shown.corrector) if model.corrector else None,
+        **more,
+    )
+
+
+def _grid(estimates: Sequence[Estimate], units: dict[str, str]) -> dict[str, Any]:
+    """A row for each parameter in `units` that occurs, and a column for each subject."""
+    cells = {(e.name, e.subject): e for e in estimates if e.name in units}
+    subjects = list(dict.fromkeys(subject for _, subject in cells))
+    rows = [
+        (name, unit, [cells.get((name, subject)) for subject in subjects])
+        for name, unit in units.items()
+    ]
+    return {"subjects": subjects, "rows": [row for row in rows if any(row[2])]}

@@ -1,0 +1,149 @@
+"""From a log as it was recorded to smooth, evenly sampled stretches of motion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.filtering import (
+    BANDS,
+    LOWEST_CUTOFF,
+    SAMPLES_PER_CYCLE,
+    acceleration_spectrum,
+    derivative,
+    low_pass,
+    without_spikes,
+)
+from simreal_ros.logs.log import JointLog
+from simreal_ros.model.arm_model import ArmModel
+
+_LONGEST_BRIDGE = 0.05  # s; a longer gap splits the log, unless it is only a few samples
+_WORKING_RATE = 125.0  # Hz; the least that resolves a reversal of friction
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A stretch without gaps, on an even grid. Arrays are (samples, joints), in SI units.
+
+    All are filtered an octave above the cutoff, so that below it they are undistorted.
+    """
+
+    time: Vector
+    rate: float
+    position: Matrix
+    velocity: Matrix
+    acceleration: Matrix
+    effort: Matrix | None
+
+    @property
+    def dt(self) -> Vector:
+        """Seconds since the previous sample, and 0 for the first."""
+        return np.r_[0.0, np.full(len(self.time) - 1, 1 / self.rate)]
+
+    def torque(self, model: ArmModel) -> Matrix:
+        """The effort in Nm with gravity, by `model`'s conventions."""
+        assert self.effort is not None
+        return model.torque_from_effort(self.position, self.effort)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part of a log without gaps, resampled evenly and rid of glitches, but not yet filtered."""
+
+    log: JointLog
+    rate: float
+    spectrum: Vector
+
+    @property
+    def duration(self) -> float:
+        """In seconds."""
+        return float(self.log.time[-1] - self.log.time[0])
+
+    def motion(self, cutoff: float) -> Motion:
+        """Filtered for use below `cutoff` Hz, and thinned to the rate that this needs."""
+        log, rate = self.log, self.rate
+        band = 2 * min(cutoff, rate / SAMPLES_PER_CYCLE)
+        position = low_pass(log.position, rate, band, trend=2)
+        velocity = derivative(position, rate)
+        if log.velocity is not None:
+            velocity = _in_step(low_pass(log.velocity, rate, band), velocity, rate)
+        stride = max(1, int(rate / max(_WORKING_RATE, 6 * band)))
+        kept = slice(None, None, stride)
+        return Motion(
+            log.time[kept].copy(),
+            rate / stride,
+            position[kept].copy(),
+            velocity[kept].copy(),
+            derivative(velocity, rate)[kept].copy(),
+            None if log.effort is None else low_pass(log.effort, rate, band)[kept].copy(),
+        )
+
+
+def gapless(log: JointLog) -> list[JointLog]:
+    """The parts between a log's gaps. Together they have every sample."""
+    steps = np.diff(log.time)
+    period = float(np.median(steps)) if len(steps) else 0.0
+    edges = np.r_[0, np.flatnonzero(steps > max(_LONGEST_BRIDGE, 4.5 * period)) + 1, len(log.time)]
+    return [select(log, slice(start, stop)) for start, stop in pairwise(edges)]
+
+
+def split(log: JointLog) -> list[Stretch]:
+    """A stretch for each of the `gapless` parts."""
+    return [_stretch(part) for part in gapless(log)]
+
+
+def select(log: JointLog, rows: slice | np.ndarray) -> JointLog:
+    """Some samples of a log."""
+    fields = ("time", "position", "velocity", "effort", "command")
+    present = {name: values for name in fields if (values := getattr(log, name)) is not None}
+    return replace(log, **{name: values[rows] for name, values in present.items()})
+
+
+def choose_cutoff(stretches: Sequence[Stretch]) -> float:
+    """The frequency in Hz at which the motion ends and the noise begins."""
+    durations = np.array([stretch.duration for stretch in stretches])
+    telling = np.flatnonzero(durations >= min(1.0, durations.max()))
+    spectrum = sum(stretches[index].spectrum * (durations[index] + 1e-3) for index in telling)
+    slowest = min(stretches[index].rate for index in telling)
+    return float(min(BANDS[np.argmin(spectrum)], slowest / SAMPLES_PER_CYCLE))
+
+
+def _stretch(log: JointLog) -> Stretch:
+    count = len(log.time)
+    rate = (count - 1) / (log.time[-1] - log.time[0]) if count > 1 else _WORKING_RATE
+    grid = np.linspace(log.time[0], log.time[-1], count)
+    is_even = np.abs(grid - log.time).max() * rate < 1e-6
+
+    def resampled(values: Matrix) -> Matrix:
+        values = without_spikes(values)
+        return values if is_even else np.asarray(PchipInterpolator(log.time, values)(grid))
+
+    position = resampled(log.position)
+    effort = None if log.effort is None else resampled(log.effort)
+    even = JointLog(log.joints, grid, position, effort=effort, source=log.source)
+    slope = derivative(position, rate)
+    spectrum = acceleration_spectrum(slope, rate)
+    if log.velocity is not None and np.isfinite(log.velocity).all():
+        velocity = resampled(log.velocity)
+        quieter = acceleration_spectrum(velocity, rate)
+        # Positions have no lag, so they win unless jitter or coarse steps make them much noisier.
+        if np.any(4 * quieter < spectrum) and _agree(velocity, slope, rate):
+            return Stretch(replace(even, velocity=velocity), rate, quieter)
+    return Stretch(even, rate, spectrum)
+
+
+def _agree(velocity: Matrix, slope: Matrix, rate: float) -> bool:
+    """False for a velocity that is left at zero, or is in another unit or sign."""
+    cutoff = min(LOWEST_CUTOFF, rate / SAMPLES_PER_CYCLE)
+    error, size = (low_pass(x, rate, cutoff).std(axis=0) for x in (velocity - slope, slope))
+    return bool(np.all(error < 0.2 * size + 0.005))
+
+
+def _in_step(velocity: Matrix, slope: Matrix, rate: float) -> Matrix:
+    """A reported velocity without the lag of the robot's filter, which would pass for friction."""
+    acceleration = derivative(velocity, rate)
+    lag = np.sum((slope - velocity) * acceleration) / (np.sum(acceleration**2) + 1e-12)
+    return np.asarray(velocity + np.clip(lag, -0.05, 0.05) * acceleration)

@@ -1,0 +1,83 @@
+"""Whether a calibration can be relied on, and which joints need more motion."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pinocchio as pin
+
+from simreal_ros.arrays import Vector
+from simreal_ros.calibration.evaluation import Evaluation, rms
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.prior import torque_scale
+
+_WORTHWHILE = 0.95  # of the URDF's error
+_LEAST_TRAVEL = 0.3  # rad
+_LEAST_SPEED = 0.15  # rad/s, each way
+_PRISMATIC = 0.1  # m for each rad of the figures above
+_ORDINARY_SPEED = 1.0  # rad/s
+_ORDINARY_ACCELERATION = 2.0  # rad/s^2
+_STATES = 200
+
+
+def is_improvement(held_out: Evaluation) -> bool:
+    """Whether the identified physics clearly beats the URDF on motion that was not fitted."""
+    return bool(rms(held_out.rmse["physics"]) < _WORTHWHILE * rms(held_out.rmse["urdf"]))
+
+
+def accuracy_warnings(held_out: Evaluation) -> Iterator[str]:
+    """Where calibration gained nothing."""
+    physics, urdf = held_out.rmse["physics"], held_out.rmse["urdf"]
+    if not is_improvement(held_out):
+        yield (
+            f"The result is no better than the URDF on motion that was not fitted "
+            f"({rms(physics):.3g} against {rms(urdf):.3g} Nm). Either the URDF is already right, "
+            "or the effort is mostly noise or is not what the configuration says."
+        )
+    elif (same := physics >= _WORTHWHILE * urdf).any():
+        names = ", ".join(np.array(held_out.model.joints)[same])
+        yield f"The result is no better than the URDF for {names}."
+
+
+def excitation_needs(fitted: Evaluation) -> dict[str, list[str]]:
+    """For each joint that was excited too poorly, what it lacks."""
+    model, velocity = fitted.model, fitted.joined("velocity")
+    unit = np.where(model.arm.prismatic, _PRISMATIC, 1.0)
+    span = model.arm.limits.upper - model.arm.limits.lower
+    slowest = np.minimum(_LEAST_SPEED * unit, 0.3 * model.arm.limits.velocity)
+    tolerated = np.maximum(model.noise, 0.003 * torque_scale(model.arm))
+    lacks = {
+        "a wider range": np.ptp(fitted.joined("position"), axis=0)
+        < np.minimum(_LEAST_TRAVEL * unit, 0.3 * span),
+        "more speed in both directions": np.minimum(velocity.max(0), -velocity.min(0)) < slowest,
+        "more varied poses and accelerations": workspace_doubt(model) > tolerated,
+    }
+    needs = {
+        joint: [need for need, lacking in lacks.items() if lacking[index]]
+        for index, joint in enumerate(model.joints)
+    }
+    return {joint: wanted for joint, wanted in needs.items() if wanted}
+
+
+def excitation_warnings(needs: dict[str, list[str]]) -> Iterator[str]:
+    """`excitation_needs` in words."""
+    for need in dict.fromkeys(need for wanted in needs.values() for need in wanted):
+        names = ", ".join(joint for joint, wanted in needs.items() if need in wanted)
+        yield f"The excitation is too poor for {names}. Record {need}: see `simreal excite`."
+
+
+def workspace_doubt(model: ArmModel) -> Vector:
+    """The RMS doubt about each joint's torque in ordinary motion anywhere in reach, Nm."""
+    arm, count = model.arm, len(model.joints)
+    random, data = np.random.default_rng(0), arm.model.createData()
+    unit = np.where(arm.prismatic, _PRISMATIC, 1.0)
+    speed = np.minimum(_ORDINARY_SPEED * unit, arm.limits.velocity)
+    covariance = model.covariance[: 11 * count, : 11 * count]
+    variance = np.zeros(count)
+    for pose in arm.sample_positions(_STATES):
+        velocity, acceleration = random.uniform(-1, 1, (2, count))
+        velocity *= speed
+        acceleration *= _ORDINARY_ACCELERATION * unit
+        links = pin.computeJointTorqueRegressor(arm.model, data, pose, velocity, acceleration)
+        rows = np.hstack([links.reshape(count, -1), np.diag(acceleration)])
+        variance += np.sum(rows @ covariance * rows, axis=1) / _STATES
+    return np.sqrt(variance)

@@ -1,0 +1,133 @@
+"""`simreal calibrate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simreal_ros.calibration.ensemble import EnsembleOptions
+from simreal_ros.calibration.identification.gains import KnownMass
+from simreal_ros.calibration.pipeline import Calibration, calibrate
+from simreal_ros.calibration.report import calibration_report
+from simreal_ros.calibration.traces import stated_arm
+from simreal_ros.cli import output
+from simreal_ros.cli.log_options import LogsArgument, TopicOption, read_logs
+from simreal_ros.cli.options import (
+    ConfigOption,
+    JointsOption,
+    NamespaceOption,
+    ToolFrameOption,
+    UrdfOption,
+    parameters_from,
+)
+from simreal_ros.configuration import RobotParameters, load_model
+from simreal_ros.errors import InputError
+from simreal_ros.logs import read_bag_description
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.folder import REPORT_FILE, check_destination, save_model
+
+
+def run(
+    logs: LogsArgument,
+    folder: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    urdf: UrdfOption = None,
+    config: ConfigOption = None,
+    residual: Annotated[bool, typer.Option(help="Train the learned corrector.")] = True,
+    validate: Annotated[
+        list[Path] | None, typer.Option(help="A log to evaluate but not fit. May be repeated.")
+    ] = None,
+    loaded: Annotated[
+        list[Path] | None,
+        typer.Option(help="A log with --mass on the tool, to find current-to-torque gains."),
+    ] = None,
+    mass: Annotated[float | None, typer.Option(help="The mass in the --loaded logs, kg.")] = None,
+    center: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(metavar="X Y Z", help="Its centre in the tool frame, m. Default: fitted."),
+    ] = None,
+    false_alarms_per_hour: Annotated[
+        float, typer.Option(help="How often the corrector may doubt familiar motion.")
+    ] = EnsembleOptions.false_alarms_per_hour,
+    ensemble: Annotated[
+        Path | None, typer.Option(help="Your own ONNX ensemble, in place of training one.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Of the corrector's training.")] = 0,
+    trust_logs: Annotated[
+        bool, typer.Option("--trust-logs", help="Go on although a log seems implausible.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a model folder once the new one is whole.")
+    ] = False,
+    joints: JointsOption = None,
+    tool_frame: ToolFrameOption = None,
+    topic: TopicOption = None,
+    namespace: NamespaceOption = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Identify an arm from logs of it in motion, and write a model folder with a report.
+
+    The URDF comes from --urdf, from --config, or from the bag itself.
+    """
+    if bool(loaded) != (mass is not None) or (center and not loaded):
+        raise InputError("--loaded and --mass go together, and --center needs both.")
+    if ensemble and not residual:
+        raise InputError("--ensemble gives a corrector and --no-residual omits it. Choose one.")
+    check_destination(folder, overwrite)
+    parameters = parameters_from(
+        config, urdf=urdf, joints=joints, tool_frame=tool_frame, namespace=namespace, mode="observe"
+    )
+    prior = _prior(parameters, logs)
+    options = EnsembleOptions(false_alarms_per_hour, ensemble, seed)
+    if residual:
+        options.check(prior.joints)
+
+    with output.progress() as progress:
+        progress("reading", 0.0)
+        fitted, checked, weighed = (
+            read_logs(paths or [], parameters, prior, topic) for paths in (logs, validate, loaded)
+        )
+        calibration = calibrate(
+            fitted,
+            prior,
+            residual,
+            progress,
+            validation=checked,
+            known_mass=None if mass is None else KnownMass(weighed, mass, center),
+            ensemble=options,
+            trust_logs=trust_logs,
+        )
+        progress("writing the report", 0.0)
+        report = calibration_report(calibration, [str(path) for path in logs])
+        save_model(calibration.model, folder, report, overwrite)
+    if as_json:
+        output.result_json({"model": str(folder), **calibration.summary()})
+    else:
+        _show(calibration, folder)
+
+
+def _prior(parameters: RobotParameters, logs: Sequence[Path]) -> ArmModel:
+    if parameters.urdf or parameters.robot_description:
+        return load_model(parameters.model_copy(update={"model": ""}))
+    if parameters.model:
+        previous = load_model(parameters)
+        return ArmModel.uncalibrated(stated_arm(previous), previous.conventions)
+    description = next(filter(None, map(read_bag_description, logs)), None)
+    if description is None:
+        raise InputError("No URDF is given, and the logs hold no robot description. Use --urdf.")
+    return load_model(parameters.model_copy(update={"robot_description": description}))
+
+
+def _show(calibration: Calibration, folder: Path) -> None:
+    shown = calibration.validation or calibration.held_out
+    where = "the validation logs" if calibration.validation else "motion held out of the fit"
+    output.result(f"Torque on {where}, below {shown.cutoff:.3g} Hz:")
+    header, *rows = shown.table(changes=False)
+    output.table(header, rows)
+    if response := calibration.response:
+        output.result(f"Delay {1e3 * response.delay:.1f} ms, lag {1e3 * response.lag:.1f} ms.")
+    if gains := calibration.gains:
+        values = ", ".join(f"{value:.4g}" for value in gains.value)
+        output.result(f"Nm for each unit of effort, from base to tip: [{values}].")
+        output.result("The model holds them: remove robot.effort_scale from the configuration.")
+    output.result(f"Wrote {folder}. Open {folder / REPORT_FILE}.")

@@ -1,0 +1,47 @@
+"""What the commands that work on recorded logs share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simreal_ros.configuration import RobotParameters, joint_names, load_model
+from simreal_ros.errors import InputError
+from simreal_ros.logs import JointLog, read_log
+from simreal_ros.model.arm_model import ArmModel
+
+LogsArgument = Annotated[
+    list[Path], typer.Argument(metavar="LOG...", help="rosbag2, ROS 1 bags or CSV files.")
+]
+TopicOption = Annotated[
+    str | None, typer.Option("--topic", help="A bag's JointState topic, if it has several.")
+]
+
+
+def read_logs(
+    paths: Sequence[Path], parameters: RobotParameters, model: ArmModel, topic: str | None
+) -> list[JointLog]:
+    """The logs, with the model's joints under the model's names."""
+    if topic is None and parameters.state_topic != RobotParameters().state_topic:
+        topic = parameters.state_topic
+    names = joint_names(parameters, model).on_topics
+    return [replace(read_log(path, names, topic), joints=model.joints) for path in paths]
+
+
+def calibrated_model(parameters: RobotParameters) -> ArmModel:
+    """The model folder that the options or the configuration name."""
+    if not parameters.model:
+        raise InputError("No model is given. Name a folder from `simreal calibrate` with --model.")
+    return load_model(parameters)
+
+
+def check_output(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse, before any work, a file that cannot be written or would replace an input."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"{path} is also an input, and would be lost. Name another file.")
