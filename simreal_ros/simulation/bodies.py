@@ -90,7 +90,7 @@ def _specification(hardware: Hardware, timestep: float) -> mujoco.MjSpec:
         links.append(link)
     frame = arm.model.frames[arm.tool_id]
     tool = _attach(links[frame.parentJoint], frame.placement)
-    tool.name = "tool"
+    tool.name, tool.ipos, tool.explicitinertial = "tool", np.zeros(3), True  # pushes act at ipos
     # Lopsided at first, or the compiler takes short cuts that `carry` would break.
     _weigh(tool.add_body(name="payload"), 1.0, np.ones(3), np.eye(3) + 0.1)
     return spec

@@ -34,6 +34,7 @@ class Joint:
     servo_bandwidth: float  # rad/s
     servo_integral: float  # Nm
     torque: float  # Nm, of the motor
+    on_link: float  # Nm, from cables and disturbance
     friction: float  # Nm, the dry level
     warmth: float  # 0 cold, 1 warm
     count: float  # rad, the encoder's last reading
@@ -142,7 +143,7 @@ def load_gears(
     for index, joint in enumerate(joints):
         motor = stride * index
         angle, speed = position[motor], velocity[motor]
-        transmitted = force[motor] + constraint[motor] - damping[motor] * speed
+        transmitted = force[motor] - joint.on_link + constraint[motor] - damping[motor] * speed
         transmitted -= joint.armature * acceleration[motor]
         if joint.warm_loss > 0.0:
             joint.warmth += (min(abs(speed) / joint.warm_speed, 1.0) - joint.warmth) * (
@@ -160,6 +161,7 @@ def load_gears(
             before = position[motor - stride] if index else 0.0
             phase = joint.cable_phase + joint.cable_pitch * angle + joint.cable_coupling * before
             on_link -= joint.cable * math.sin(phase)
+        joint.on_link = on_link
         force[motor] = joint.torque + on_link + joint.ripple * math.sin(joint.ripple_pitch * angle)
         if stride == 2:
             twist = position[motor + 1]

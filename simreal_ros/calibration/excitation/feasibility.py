@@ -19,6 +19,7 @@ from simreal_ros.safety.settings import LimitSettings
 _RATE = 250.0  # Hz, of the check on joint limits
 _TRAVEL = 0.01  # rad or m of any joint between checks of clearance
 _GLANCE = 0.08  # the same, for planning
+_START_ATTEMPTS = 3000
 _SHRINK = 0.85
 _SMALLEST = 0.02  # share of its size, or of its pace, below which a motion is given up
 
@@ -46,7 +47,10 @@ class Feasibility:
         self._armature, self._viscous, self._coulomb = (
             model.drive.of_joints(name) for name in ("armature", "viscous", "coulomb")
         )
-        resting = self.violation(Segment("start", 1.0, np.tile(self.bounds.start, (2, 1))))
+        resting = self._misplaced(self.bounds.start[None])
+        if resting and not request.center and (start := self._other_start()) is not None:
+            moved = request.model_copy(update={"center": tuple(start.tolist())})
+            self.bounds, resting = Bounds.of(model, moved, limits), None
         if resting:
             raise InputError(
                 f"Even at rest at the start, {resting.text}. "
@@ -108,7 +112,7 @@ class Feasibility:
         return clear and self._holding_share(poses).max() < self._light
 
     def fitted(self, segment: Segment) -> Segment:
-        """`segment` as it will be stored, slowed and shrunk towards its start until it is allowed."""
+        """`segment` as it will be stored, slowed and shrunk towards its start until allowed."""
         size, step, start = 1.0, segment.step, segment.points[0]
         while True:
             points = np.round(start + size * (segment.points - start), 6)
@@ -125,6 +129,15 @@ class Feasibility:
                     f"There is no room for the {segment.name} motion: even at a fiftieth of it, "
                     f"{violation.text}. Widen that limit, or choose another start with --center."
                 )
+
+    def _other_start(self) -> Vector | None:
+        """A pose with room to spare, as near the home pose as can be found."""
+        bounds, random = self.bounds, np.random.default_rng(0)
+        for size in np.linspace(0.1, 1.0, _START_ATTEMPTS):
+            pose = bounds.start + size * (random.uniform(bounds.lower, bounds.upper) - bounds.start)
+            if self.clearance.margin(pose) > 1.9 and self._holding_share(pose[None]).max() < 0.8:
+                return pose
+        return None
 
     def _holding_share(self, poses: Matrix) -> Matrix:
         still = np.zeros_like(poses)

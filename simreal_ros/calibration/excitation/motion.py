@@ -78,14 +78,15 @@ class Motion:
         return np.cumsum([0.0] + [segment.duration for segment in self.segments[:-1]])
 
     def sample(self, rate: float = 100.0, speed: float = 1.0) -> Waypoints:
-        """Even waypoints at about `rate` Hz, from first to last, at the share `speed` of its pace."""
+        """Even waypoints at about `rate` Hz, ends included, at the share `speed` of its pace."""
         if not 0.0 < speed <= 1.0:
             raise InputError(
                 f"The speed is {speed}; it must be above 0 and at most 1, the verified pace."
             )
         if not 0.0 < rate * self.duration / speed < _MOST_SAMPLES:
             raise InputError(
-                f"{self.duration / speed:.0f} s at {rate} Hz must give 1 to {_MOST_SAMPLES} samples."
+                f"A motion of {self.duration / speed:.0f} s cannot be sampled at {rate} Hz: "
+                f"that must give from 1 to {_MOST_SAMPLES} waypoints."
             )
         time = np.linspace(0.0, self.duration, math.ceil(rate * self.duration / speed) + 1)
         pieces = np.split(time, np.searchsorted(time, self.starts[1:]))

@@ -1,6 +1,7 @@
 """A plan, and plan.yaml. docs/excitation.md describes the format."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,7 @@ class Plan:
 
     def to_yaml(self) -> str:
         """The text of plan.yaml."""
-        # The motions come last but one, so that a file cut short anywhere lacks `segment_count`.
+        # `segment_count` comes last, so that a file cut short anywhere lacks it.
         document = {
             "format_version": FORMAT_VERSION,
             "joints": list(self.joints),
@@ -90,11 +91,19 @@ class Plan:
             },
             "segment_count": sum(len(motion.segments) for motion in self.motions.values()),
         }
-        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
         text = yaml.dump(
-            document, Dumper=dumper, sort_keys=False, default_flow_style=None, width=200
+            document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=200
         )
         return _HEADER + text
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes a name such as 1e3, which only YAML 1.2 readers take for a number."""
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+.0-9][-+.0-9eE]*\Z"), list("-+.0123456789")
+)
 
 
 class _StoredSegment(Section):

@@ -24,7 +24,7 @@ _TORQUE_RATE_SHARE = 0.5  # the rest is for feedback
 class Request(Section):
     """The room and the pace that a plan may use. Lengths are m in the URDF's root frame."""
 
-    center: PerJoint = Field(default=(), description="The start pose. Default: the home pose.")
+    center: PerJoint = Field(default=(), description="The start pose. Default: a roomy one.")
     reach: PerJoint = Field(
         default=(), description="Travel each side of the start. Default: most of each range."
     )
