@@ -11,6 +11,7 @@ from simreal_ros.logs.names import listing, renamings
 Values = tuple[float, ...]
 
 _MOST_LAYOUTS = 256
+_PATIENCE = 2  # incomplete states, before publishers count as having stamps of their own
 
 
 class JointSample(NamedTuple):
@@ -43,7 +44,9 @@ class JointAssembler:
         flags = () if continuous is None else continuous
         self._continuous = [joint for joint, wraps in enumerate(flags) if wraps]
         self._layouts: dict[tuple[str, ...], _Layout] = {}
-        self._parts: dict[int, tuple[float, float, float]] = {}
+        self._parts: dict[int, Values] = {}
+        self._part_stamp: float | None = None
+        self._patience = 0
         self._previous: Values | None = None
 
     def update(
@@ -79,11 +82,10 @@ class JointAssembler:
         if not math.isfinite(sum(angles)):
             self._refuse_positions(joints, angles)
         if len(joints) < len(self.joints):
-            self._parts.update(zip(joints, zip(angles, speeds, efforts, strict=True), strict=True))
-            if len(self._parts) < len(self.joints):
+            if not self._add_part(stamp, joints, angles, speeds, efforts):
                 return None
             angles, speeds, efforts = zip(
-                *map(self._parts.get, range(len(self.joints))), strict=True
+                *(part for _, part in sorted(self._parts.items())), strict=True
             )
         self._parts.clear()
         if self._continuous:
@@ -113,6 +115,19 @@ class JointAssembler:
         for match in renamings(self.joints, seen)[:1]:
             text += f" If {match[0]!r} is {self.joints[0]!r}, set `joint_prefix` to match."
         return text
+
+    def _add_part(self, stamp: float, joints: Sequence[int], *fields: Values) -> bool:
+        """Keep one publisher's joints; True once all have come."""
+        if stamp == self._part_stamp:
+            self._patience = _PATIENCE
+        elif self._parts and self._patience:
+            # The publishers have been sharing stamps, so the rest of that state is lost. Joining
+            # it to this one would leave the halves one sample apart from here on.
+            self._patience -= 1
+            self._parts.clear()
+        self._part_stamp = stamp
+        self._parts.update(zip(joints, zip(*fields, strict=True), strict=True))
+        return len(self._parts) == len(self.joints)
 
     def _learn(self, names: tuple[str, ...]) -> _Layout:
         joints = tuple(index for index, joint in enumerate(self.joints) if joint in names)

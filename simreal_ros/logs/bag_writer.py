@@ -2,10 +2,10 @@
 
 import json
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import yaml
@@ -64,7 +64,7 @@ class BagWriter:
         # Uncompressed, as in rosbag2's default: half a chunk can then still be read.
         self._mcap = Writer(self._file, compression=CompressionType.NONE)
         self._mcap.start(profile="ros2")
-        self._flushed = time.monotonic()
+        self._flushed = monotonic()
         self.flush()
 
     def add_topic(
@@ -116,7 +116,7 @@ class BagWriter:
         self.counts[topic] += 1
         start, end = self._span or (time_ns, time_ns)
         self._span = (min(start, time_ns), max(end, time_ns))
-        if time.monotonic() - self._flushed > _FLUSH_PERIOD:
+        if monotonic() - self._flushed > _FLUSH_PERIOD:
             self.flush()
 
     def flush(self) -> None:
@@ -124,7 +124,7 @@ class BagWriter:
         with self._writing():
             self._mcap.flush()
             self._write_metadata()
-        self._flushed = time.monotonic()
+        self._flushed = monotonic()
 
     def close(self) -> None:
         """Write the index. Does nothing if the bag is closed, or writing has failed."""

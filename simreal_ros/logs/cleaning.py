@@ -57,6 +57,7 @@ class _Cleaner:
         self._position = slice(1, 1 + len(self._joints))
         self._repairs: Counter[str] = Counter()
         self._has_position = np.zeros(len(self._joints), dtype=bool)
+        self._has_effort = np.zeros(len(self._joints), dtype=bool)
         self._clock_shift = 0.0
         self._last: Vector | None = None
         self._turns = np.zeros(len(self._joints))
@@ -70,6 +71,10 @@ class _Cleaner:
         complete = known.all(axis=1)
         self._repairs["dropped for a missing time or position"] += int((~complete).sum())
         block = block[complete]
+        efforts = block[:, 1:].reshape(-1, len(FIELDS), len(self._joints))[
+            :, FIELDS.index("effort")
+        ]
+        self._has_effort |= ~np.isnan(efforts).all(axis=0)
         block[:, 0] += self._clock_shift
         return block
 
@@ -95,13 +100,18 @@ class _Cleaner:
     def report(self) -> None:
         """Warn of what was repaired, or raise if too little is left."""
         if not self._kept:
-            absent = [j for j, has in zip(self._joints, self._has_position, strict=True) if not has]
-            cause = f"no finite position for {listing(absent)}" if absent else "no complete sample"
+            absent = self._lacking(self._has_position)
+            cause = f"no finite position for {absent}" if absent else "no complete sample"
             raise InputError(f"{self._source} has {cause}.")
         if self._kept == 1 and self._repairs["dropped for a repeated stamp"]:
             raise InputError(f"Every sample in {self._source} has the same time. Record it again.")
+        if self._has_effort.any() and (absent := self._lacking(self._has_effort)):
+            _logger.warning("%s has no effort for %s.", self._source, absent)
         for repair, count in (+self._repairs).items():
             _logger.warning("%s: %d sample(s) %s.", self._source, count, repair)
+
+    def _lacking(self, has: Mask) -> str:
+        return "" if has.all() else listing([self._joints[j] for j in np.flatnonzero(~has)])
 
     def _mend_clock(self, time: Vector, end: int) -> Mask:
         """Judge each step back before `end`, shifting `time` in place. False marks a stray."""
@@ -110,7 +120,8 @@ class _Cleaner:
         backward = np.flatnonzero(steps < 0) + 1
         if len(backward) > max(0.6 * len(steps), 2):
             raise self._disorder(time[backward[0] - 1 :])
-        period = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+        spacing = np.diff(np.unique(time))
+        period = float(np.median(spacing)) if len(spacing) else 0.0
         reach, last_step = _LONGEST_DETOUR * period, -_HELD_BACK
         for row in backward[backward < end]:
             if time[row - 1] - time[row] <= reach:

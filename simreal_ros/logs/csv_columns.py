@@ -1,6 +1,5 @@
 """What the names in a CSV header mean."""
 
-import logging
 import math
 import re
 from collections.abc import Sequence
@@ -34,8 +33,6 @@ _TIME = re.compile(
     rf"(?:[_/ ](?P<suffix>[mnuμ]?s(?:ec|ecs|econds)?))?{_UNIT}"
 )
 _STAMP = re.compile(r"(?P<topic>.*?)[/.]?header[/.]stamp(?:[/.](?P<part>sec|nanosec|nsec))?")
-
-_logger = logging.getLogger(__name__)
 
 
 class _Series(NamedTuple):
@@ -167,8 +164,6 @@ def _choose_paths(
     if joints is None:
         return list(found.values()), tuple(found)
     own = match_joints(joints, list(found), source)
-    if own[0].casefold() != joints[0].casefold():
-        _logger.warning("%s: taking %r for %r, and so on.", source, own[0], joints[0])
     return [found[name] for name in own], tuple(joints)
 
 

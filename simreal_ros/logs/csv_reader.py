@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import logging
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.logs.assembler import JointAssembler
 from simreal_ros.logs.cleaning import BLOCK_ROWS, FIELDS, Recording
 from simreal_ros.logs.csv_columns import TIME_UNITS, find_columns, is_header
+from simreal_ros.logs.csv_numbers import BLANKS, decimal_mark, parse_number
 from simreal_ros.logs.csv_time import guess_time_unit
 
 LONGEST_LINE = 1_000_000  # characters
@@ -26,7 +26,6 @@ MOST_TITLE_LINES = 100
 
 _SEPARATORS = ",;\t| "
 _BLOCK_CHARACTERS = 8_000_000
-_BLANKS = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or a zip archive. Save or unpack it as CSV",
     b"\x1f\x8b": "compressed with gzip. Unpack it first",
@@ -72,6 +71,9 @@ class _Table:
         self._columns = find_columns(self._header, rows, joints, topic, source)
         self._count = len(self._columns.joints)
         self._wanted = [*self._columns.cells, *chain(*self._columns.clocks)]
+        self._mark = decimal_mark(
+            row[cell] for row in rows for cell in self._wanted if cell < len(row)
+        )
         self._assembler = JointAssembler(self._columns.joints)
 
     def recording(self) -> Recording:
@@ -192,8 +194,8 @@ class _Table:
         """The wanted cells: by numpy's fast parser if the lines are regular, or else one by one."""
         text, separator = "".join(lines), self._separator
         regular = bool(lines) and text.count(separator) == len(lines) * (len(self._header) - 1)
-        if regular and '"' not in text and (separator == "," or "," not in text or "." not in text):
-            plain = lines if separator == "," else text.replace(",", ".").splitlines()
+        if regular and '"' not in text and (self._mark == "." or "." not in text):
+            plain = lines if self._mark == "." else text.replace(",", ".").splitlines()
             with suppress(ValueError):
                 return np.loadtxt(
                     plain, delimiter=separator, usecols=self._wanted, ndmin=2, comments=None
@@ -203,7 +205,7 @@ class _Table:
 
     def _row(self, line: str, number: int) -> list[float] | None:
         cells = self._cells(line)
-        if len(cells) == len(self._header):
+        if len(cells) == len(self._header) and self._mark == ".":
             with suppress(ValueError):
                 return [float(cells[cell]) for cell in self._wanted]
         where = f"{self._source}, line {number}"
@@ -224,25 +226,16 @@ class _Table:
     def _is_text(self, cells: list[str]) -> bool:
         """Units under the header, the header again, totals or a note."""
         time = cells[min(self._wanted[-1], len(cells) - 1)].strip()
-        return time.casefold() not in _BLANKS and not re.match(r"[-+\u2212']?[\d.,]", time)
+        return time.casefold() not in BLANKS and not re.match(r"[-+\u2212']?[\d.,]", time)
 
     def _number(self, cells: list[str], cell: int, where: str) -> float:
         try:
-            return _parse(cells[cell])
+            return parse_number(cells[cell], self._mark)
         except ValueError:
             raise InputError(
                 f"{where}: {cells[cell].strip()[:40]!r} in the column "
                 f"{self._header[cell].strip()!r} is not a number."
             ) from None
-
-
-def _parse(cell: str) -> float:
-    text = cell.strip().lstrip("'").replace("\u2212", "-")
-    if text.casefold() in _BLANKS:
-        return math.nan
-    if "," in text and "." in text:
-        text = text.replace(min(",.", key=text.rindex), "")  # The first one groups thousands.
-    return float(re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", text).replace(",", "."))
 
 
 def _is_blank(line: str) -> bool:

@@ -1,11 +1,17 @@
 """Decoding the three message types that matter, from CDR (ROS 2) or ROS 1 serialization.
 
-A general deserializer builds objects for every field and takes several times as long as the
-control loop's whole tick. Here a message that looks like the last one costs a single unpack.
+A general deserializer builds objects for every field. Here a message that looks like the last
+one costs a single unpack, and a run of such messages a few array operations.
 """
 
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arrays import Matrix
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 FLOAT_ARRAY = "std_msgs/msg/Float64MultiArray"
@@ -14,6 +20,9 @@ STRING = "std_msgs/msg/String"
 DECODING_ERRORS = (struct.error, UnicodeDecodeError, IndexError)
 
 Values = tuple[float, ...]
+
+_Field = tuple[int, int, str]  # offset, count and struct code
+_SIZES = {"s": 1, "i": 4, "d": 8}
 
 
 class JointMessage(NamedTuple):
@@ -24,6 +33,16 @@ class JointMessage(NamedTuple):
     position: Values
     velocity: Values
     effort: Values
+
+
+class JointTable(NamedTuple):
+    """Many JointStates: stamps (messages,) in ns, and values (messages, names or 0)."""
+
+    stamps: NDArray[np.int64]
+    names: tuple[str, ...]
+    position: Matrix
+    velocity: Matrix
+    effort: Matrix
 
 
 class _Cursor:
@@ -62,6 +81,9 @@ class JointStateDecoder:
         self._expected: tuple[bytes, ...] = ()
         self._names: tuple[str, ...] = ()
         self._ends = (0, 0)
+        self._order = "<"
+        self._number_fields: list[_Field] = []
+        self._shape_fields: list[_Field] = []
 
     def __call__(self, data: bytes) -> JointMessage:
         """The message in `data`."""
@@ -74,10 +96,30 @@ class JointStateDecoder:
             stamp, self._names, values[2:first], values[first:second], values[second:]
         )
 
+    def all_at_once(self, batch: Sequence[bytes]) -> JointTable | None:
+        """Messages that differ only in their numbers, as arrays; None for any other `batch`."""
+        try:
+            self._learn(batch[0])
+        except DECODING_ERRORS:
+            return None
+        if set(map(len, batch)) != {self._size}:
+            return None
+        table = np.frombuffer(b"".join(batch), np.uint8).reshape(len(batch), self._size)
+        shape = table[
+            :, [at for start, size, _ in self._shape_fields for at in range(start, start + size)]
+        ]
+        if (shape != shape[0]).any():
+            return None
+        stamp, *arrays = (
+            table[:, start : start + count * _SIZES[code]].copy().view(self._order + code)
+            for start, count, code in self._number_fields
+        )
+        return JointTable(stamp @ np.array([1_000_000_000, 1], np.int64), self._names, *arrays)
+
     def _learn(self, data: bytes) -> None:
         """Find the numbers, and the bytes that must stay the same for them to stay in place."""
         cursor = _Cursor(data, self._cdr)
-        shape: list[tuple[int, int, str]] = [(1, 1, "s")] if self._cdr else []
+        shape: list[_Field] = [(1, 1, "s")] if self._cdr else []
 
         def count() -> int:
             value = cursor.count()
@@ -98,7 +140,8 @@ class JointStateDecoder:
         for _ in range(3):
             length = count()
             numbers.append((cursor.skip(8, length), length, "d"))
-        self._names, self._size = names, len(data)
+        self._names, self._size, self._order = names, len(data), cursor.order
+        self._number_fields, self._shape_fields = numbers, shape
         self._ends = (2 + numbers[1][1], 2 + numbers[1][1] + numbers[2][1])
         self._numbers, self._shape = _layout(cursor.order, numbers), _layout("<", shape)
         self._expected = self._shape.unpack_from(data)
@@ -120,11 +163,8 @@ def decode_string(data: bytes, cdr: bool) -> str:
     return _Cursor(data, cdr).text()
 
 
-_SIZES = {"s": 1, "i": 4, "d": 8}
-
-
-def _layout(order: str, fields: list[tuple[int, int, str]]) -> struct.Struct:
-    """A format that reads (offset, count, code) fields and skips what lies between."""
+def _layout(order: str, fields: list[_Field]) -> struct.Struct:
+    """A format that reads `fields` and skips what lies between."""
     parts, end = [order], 0
     for offset, count, code in fields:
         parts.append(f"{offset - end}x{count}{code}")

@@ -1,11 +1,14 @@
 """Finding the wanted joints among the names in a log."""
 
+import logging
 import os
 from collections.abc import Sequence
 
 from simreal_ros.errors import InputError
 
 _MOST_LISTED = 20
+
+_logger = logging.getLogger(__name__)
 
 
 def listing(names: Sequence[str]) -> str:
@@ -23,8 +26,8 @@ def renamings(wanted: Sequence[str], found: Sequence[str]) -> list[list[str]]:
     """
     if set(wanted) <= set(found):
         return [list(wanted)]
-    spelling = {name.casefold(): name for name in found}
-    folded = [name.casefold() for name in wanted]
+    spelling = {_folded(name): name for name in found}
+    folded = [_folded(name) for name in wanted]
     if set(folded) <= set(spelling):
         return [[spelling[name] for name in folded]]
     if set(folded) & set(spelling):
@@ -43,6 +46,10 @@ def renamings(wanted: Sequence[str], found: Sequence[str]) -> list[list[str]]:
     return []
 
 
+def _folded(name: str) -> str:
+    return name.casefold().replace(" ", "_")
+
+
 def match_joints(wanted: Sequence[str], found: Sequence[str], source: str) -> list[str]:
     """The log's own names for `wanted`; raises if they are missing or could be either of two."""
     matches = renamings(wanted, found)
@@ -58,4 +65,6 @@ def match_joints(wanted: Sequence[str], found: Sequence[str], source: str) -> li
             f"{source} has no position for {listing(missing)}. Its joints are: {listing(found)}. "
             "Check that the log and the URDF are of the same arm, or choose joints with --joints."
         )
+    if _folded(matches[0][0]) != _folded(wanted[0]):
+        _logger.warning("%s: taking %r for %r, and so on.", source, matches[0][0], wanted[0])
     return matches[0]

@@ -2,6 +2,7 @@
 
 import io
 import sqlite3
+from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,11 +77,23 @@ class SqliteStorage:
             "SELECT timestamp, CAST(data AS BLOB) FROM messages "
             "WHERE topic_id IN (SELECT id FROM topics WHERE name = ?) ORDER BY id"
         )
+        # SQLite fills up a page that is cut off with zeros, which would pass for numbers. So the
+        # last page's worth of messages of such a file is never given out.
+        waiting: deque[tuple[int, bytes]] = deque()
         try:
-            for row in self._database.execute(query, (topic,)):  # noqa: UP028
-                yield row
+            (page,) = self._database.execute("PRAGMA page_size").fetchone()
+            doubtful = page if self.path.stat().st_size % page else 0
+            for time, data in self._database.execute(query, (topic,)):
+                if isinstance(time, int) and data:
+                    waiting.append((time, data))
+                    doubtful -= len(data)
+                while waiting and doubtful + len(waiting[0][1]) <= 0:
+                    doubtful += len(waiting[0][1])
+                    yield waiting.popleft()
         except sqlite3.Error as error:
             self.damage = f"is damaged or cut off ({error})"
+        if waiting:
+            self.damage = "is cut off"
 
     def close(self) -> None:
         """See `Storage`."""

@@ -23,8 +23,10 @@ from simreal_ros.model.arm_model import ArmModel
 _SUSPECT = 7.0
 _CERTAIN = 25.0
 _TIE = 3.0
+_TIE_AT_REST = 15.0  # One pose shows that something is wrong far better than it shows what.
 _EXTRA_ASSUMPTION = 4.0  # the price of each further thing that a reading takes to be wrong
 
+_MOST_NM_PER_AMPERE = 30.0
 _GRAVITY = 9.81
 _LEAST_TILT = np.radians(20)
 _LEAST_FACTOR = 2.0  # Nearer to 1, a wrong unit cannot be told from wrong masses.
@@ -49,7 +51,9 @@ def effort_suspicion(model: ArmModel, states: Snapshots) -> Suspicion | None:
     gain = search.configured_cost - best.cost
     if gain < _SUSPECT:
         return None
-    ties = [other.text for other in others[:2] if other.cost < best.cost + _TIE]
+    moves = np.abs(states.direction).max() > 0.9
+    close = min(best.cost + (_TIE if moves else _TIE_AT_REST), search.configured_cost - _TIE)
+    ties = [other.text for other in others[:2] if other.cost < close]
     text = " Or, as this log cannot tell them apart: ".join([best.text, *ties])
     return Suspicion(best.kind, best.joints, text, certain=bool(gain > _CERTAIN))
 
@@ -106,7 +110,9 @@ class _Search:
             yield _Reading(cost, "effort_sign", joints, text)
 
     def _scales(self) -> Iterator[_Reading]:
-        factors = [sign * size for sign in (1, -1) for size in np.geomspace(1e-3, 1e3, 25)]
+        factors = [
+            sign * size for sign in (1, -1) for size in np.geomspace(1e-3, _MOST_NM_PER_AMPERE, 19)
+        ]
         factor = min(factors, key=lambda factor: self._scale_cost(factor * self._ones))
         _, scale = self._with_best_signs(factor * self._ones)
         for joint in range(len(scale)):
@@ -114,23 +120,37 @@ class _Search:
         spread = np.sum(np.log(np.abs(scale / factor)) ** 2) / 2
         typical = float(np.median(np.abs(scale)))
         if max(typical, 1 / typical) > _LEAST_FACTOR:
-            guess = "motor current in amperes" if typical > 1 else "mNm, or a share of rated torque"
+            # No list to paste: with masses unknown, the factors could be wrong by half.
+            guess = "motor current in amperes" if typical > 1 else "mNm or a share of rated torque"
             text = (
-                f"The effort is about {max(typical, 1 / typical):.2g} times too "
-                f"{'small' if typical > 1 else 'large'} for Nm: it may be {guess}. Set "
-                f"robot.effort_scale to the Nm for each unit, from the data sheet. This log "
-                f"suggests roughly {self._scale_text(scale)}."
+                f"The effort is too {'small' if typical > 1 else 'large'} to be in Nm"
+                f"{self._comparison()}: it may be {guess}. Set robot.effort_scale to the Nm for "
+                "each unit (torque constant times gear ratio), from the data sheet or from a "
+                "calibration with a known mass."
             )
-            cost = self._scale_cost(scale) + spread
-            yield _Reading(cost, "effort_scale", self._model.joints, text)
+            if backwards := [j for j, s in zip(self._model.joints, scale, strict=True) if s < 0]:
+                text += f" It seems to be negative for {', '.join(backwards)}."
+            yield _Reading(
+                self._scale_cost(scale) + spread, "effort_scale", self._model.joints, text
+            )
+
+    def _comparison(self) -> str:
+        nominal = rigid_regressor(self._prior, self._states, self._gravity) @ self._prior.link_mean
+        expected, found = (np.sqrt(np.mean(x**2, axis=0)) for x in (nominal, self._states.effort))
+        joint = int(np.argmax(expected))
+        return (
+            f" ({self._model.joints[joint]} reports {found[joint]:.3g} RMS where the URDF's links "
+            f"alone take {expected[joint]:.3g} Nm)"
+        )
 
     def _scale_cost(self, scale: Vector) -> float:
         """With only half the credit that a larger scale gets for narrowing the wide prior.
 
         With all of it, arms with little friction look too light; with none, amperes go unseen.
+        An effort without gravity may be small by right, and gets none.
         """
         credit = self._vagueness - self._configured.vagueness(scale)
-        return self._configured.cost(scale) + credit / 2
+        return self._configured.cost(scale) + credit * (0.5 if self._weighs or credit < 0 else 1.0)
 
     def _refined(self, scale: Vector, joint: int, common: float) -> Vector:
         """One joint's own factor, which is taken to be within about e of the `common` one."""
@@ -141,7 +161,7 @@ class _Search:
 
         best = minimize_scalar(
             lambda exponent: self._scale_cost(trial(exponent)) + exponent**2 / 2,
-            bounds=(-3, 3),
+            bounds=(-1.5, 1.5),
             method="bounded",
             options={"xatol": 0.05},
         )

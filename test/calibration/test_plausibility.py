@@ -1,0 +1,136 @@
+"""Suspect logs are named, with a remedy that works; sound ones are left alone."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+
+from simreal_ros.calibration.plausibility import check_plausible, find_suspicions
+from simreal_ros.errors import InputError
+from simreal_ros.logs import JointLog, read_log
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.conventions import Conventions
+from simreal_ros.model.payload import Payload
+from simreal_ros.simulation import default_arm_path, record
+from simreal_ros.simulation.twin import Twin
+
+POSE = np.array([0.2, 0.7, 0.3, 1.2, 0.4, 0.8, 0.0])
+THIRD = np.where(np.arange(7) == 2, -1.0, 1.0)
+
+
+def model_with(**conventions):
+    return ArmModel.from_urdf(default_arm_path(), conventions=Conventions(**conventions))
+
+
+def twin_log(seed=0, payload=1.0, gravity=(0, 0, -9.81)):
+    """A second at rest, then four of motion."""
+    twin = Twin(Arm.from_file(default_arm_path(), gravity=gravity), seed=seed, position=POSE)
+    twin.set_payload(Payload.point(payload, (0.0, 0.02, 0.08)))
+    time = np.arange(0, 5, 0.02)
+    phase = np.maximum(time - 1, 0)[:, None] * np.linspace(1.3, 2.5, 7)
+    return record(twin, time, POSE - 0.3 * (1 - np.cos(phase)))
+
+
+def first(log, count):
+    return JointLog(log.joints, log.time[:count], log.position[:count], effort=log.effort[:count])
+
+
+def weight(model, log):
+    return np.array([model.arm.gravity_torque(pose) for pose in log.position])
+
+
+def assert_named_and_mended(log, kind, model=None):
+    """The first suspicion is of `kind`, and goes once the setting that it proposes is made."""
+    suspicion = find_suspicions(model or model_with(), log)[0]
+    assert suspicion.kind == kind
+    key, value = re.search(r"robot\.(\w+): (\[.*?\]|\w+)", suspicion.text).groups()
+    assert find_suspicions(model_with(**{key: yaml.safe_load(value)}), log) == []
+    return suspicion
+
+
+@pytest.fixture(scope="module")
+def log():
+    return twin_log()
+
+
+@pytest.mark.parametrize(("seed", "payload"), [(1, 0.0), (2, 4.0)])
+def test_wrong_masses_and_a_payload_raise_no_suspicion(seed, payload):
+    log = twin_log(seed, payload)
+    for count in (1, 4, 900, None):
+        assert find_suspicions(model_with(), first(log, count)) == []
+
+
+def test_a_robot_that_leaves_gravity_out_and_says_so_raises_none(log):
+    unloaded = twin_log(payload=0.0)
+    weightless = replace(unloaded, effort=unloaded.effort - weight(model_with(), unloaded))
+    still = replace(first(log, 900), effort=np.random.default_rng(0).normal(0, 0.05, (900, 7)))
+    for sound in (weightless, still):
+        assert find_suspicions(model_with(effort_includes_gravity=False), sound) == []
+    assert "effort_includes_gravity" in find_suspicions(model_with(), still)[0].text
+
+
+def test_one_reversed_effort_is_named(log):
+    suspicion = assert_named_and_mended(replace(log, effort=log.effort * THIRD), "effort_sign")
+    assert suspicion.joints == log.joints[2:3]
+
+
+def test_reversed_efforts_show_even_at_rest(log):
+    assert_named_and_mended(first(replace(log, effort=-log.effort), 900), "effort_sign")
+
+
+def test_a_joint_that_turns_the_other_way_is_named(log):
+    fields = {name: getattr(log, name) * THIRD for name in ("position", "velocity", "effort")}
+    suspicion = find_suspicions(model_with(), replace(log, **fields))[0]
+    assert (suspicion.kind, suspicion.joints) == ("joint_direction", log.joints[2:3])
+
+
+def test_gravity_left_out_or_counted_twice_is_named(log):
+    weightless = replace(log, effort=log.effort - weight(model_with(), log))
+    assert_named_and_mended(weightless, "no_gravity")
+    assert_named_and_mended(log, "double_gravity", model_with(effort_includes_gravity=False))
+
+
+@pytest.mark.parametrize("gravity", [(0, 9.81, 0), (0, 0, 9.81)], ids=["wall", "ceiling"])
+def test_the_mounting_is_found(gravity):
+    suspicion = assert_named_and_mended(twin_log(gravity=gravity), "mounting")
+    assert f"robot.gravity: {[float(part) for part in gravity]}" in suspicion.text
+
+
+@pytest.mark.parametrize(("scale", "word"), [(np.linspace(12, 7, 7), "amperes"), ([1e-3], "mNm")])
+def test_another_unit_of_effort_is_named(log, scale, word):
+    scaled = replace(log, effort=log.effort / scale)
+    with pytest.raises(InputError, match=f"{word}.*robot.effort_scale"):
+        check_plausible(model_with(), scaled, refuse=True)
+    assert find_suspicions(model_with(effort_scale=tuple(scale)), scaled) == []
+
+
+def test_degrees_are_always_refused(log):
+    with pytest.raises(InputError, match="in degrees"):
+        check_plausible(model_with(), JointLog(log.joints, log.time, np.degrees(log.position)))
+
+
+def test_velocity_in_degrees_is_a_warning_unless_asked_to_refuse(log, caplog):
+    (found,) = check_plausible(model_with(), replace(log, velocity=np.degrees(log.velocity)))
+    assert found.kind == "velocity"
+    assert "degrees a second" in caplog.text
+
+
+@pytest.mark.parametrize("arm", ["ur10", "panda", "tx40", "lwr4"])
+def test_real_arms_are_sound_until_their_effort_is_spoilt(real_data, arm):
+    model = ArmModel.from_urdf(real_data / arm / f"{arm}.urdf")
+    for path in sorted((real_data / arm).glob("*.csv")):
+        log = read_log(path, model.joints)
+        assert find_suspicions(model, log) == []
+    second = np.where(np.arange(len(model.joints)) == 1, -1.0, 1.0)
+    spoilt = {
+        "effort_scale": log.effort / 10,
+        "effort_sign": log.effort * second,
+        "no_gravity": log.effort - weight(model, log),
+    }
+    for kind, effort in spoilt.items():
+        assert [found.kind for found in find_suspicions(model, replace(log, effort=effort))] == [
+            kind
+        ]
