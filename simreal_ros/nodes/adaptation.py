@@ -16,7 +16,7 @@ from simreal_ros.nodes.log import Log
 from simreal_ros.nodes.parameters import declare
 from simreal_ros.nodes.realtime import prepare_process
 from simreal_ros.nodes.safety_topic import SafetyTopic
-from simreal_ros.nodes.spinning import interruptible, make_executor, run_node
+from simreal_ros.nodes.spinning import executing, interruptible, run_node
 from simreal_ros.safety.states import State, Status
 
 if TYPE_CHECKING:
@@ -49,12 +49,11 @@ class AdaptationNode(LifecycleNode):
 
     def run(self, interrupted: Event) -> None:
         """Spin until interrupted, and until the arm has been stopped and handed on."""
-        with self._log:
+        with executing(self) as self._events, self._log:
             if self._settings.autostart:
                 self._start_itself()
             else:
                 self._safety.show(_NOT_STARTED, 0)
-            self._events = make_executor(self)
             while not interrupted.is_set():
                 if self._wants_to_run:
                     self._run_loop(interrupted)

@@ -65,6 +65,7 @@ class StateFeed:
         self._origin = 0
         self._unstamped = 0
         self.newest: ArmState | None = None
+        self.previous: ArmState | None = None  # the one before it, passed on or not
         self._subscription = node.create_subscription(
             JointState, topic, self._drain, topics.best_effort(_QUEUE), raw=True
         )
@@ -111,6 +112,7 @@ class StateFeed:
             stamp = time.time_ns()
         if self.newest is None or (self._unstamped == 2 and stamp):
             self._origin = stamp
+        self.previous = self.newest
         self.newest = ArmState(stamp, (stamp - self._origin) / NANOSECONDS, *sample[1:])
         return self.newest
 

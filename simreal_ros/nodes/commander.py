@@ -87,7 +87,8 @@ class Commander(Observer):
     def update(self) -> bool:
         """Do one short job that can wait for the command. Returns whether more is waiting."""
         if self._unanswered and self._may_answer():
-            self._on_state(self._unanswered)
+            state, self._unanswered = self._unanswered, None
+            super()._on_state(state)
         if not self._failed:
             return super().update()
         self._clock.update()
@@ -104,7 +105,7 @@ class Commander(Observer):
     def _on_state(self, state: ArmState) -> None:
         self._clock.update()
         if not self._gate.open:
-            self._gate.see(state.time, self._clock.now)
+            self._gate.see(state.time - (self._feed.previous or state).time, self._clock.now)
         self._unanswered = None if self._may_answer() else state
         if self._unanswered is None:
             super()._on_state(state)

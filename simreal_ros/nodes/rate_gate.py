@@ -22,20 +22,18 @@ class RateGate:
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
-        self._last: float | None = None
-        self._first_at = 0.0
+        self._first_at: float | None = None
         self._intervals: deque[float] = deque(maxlen=_SLOW_INTERVALS)
         self.open = False
         self.refusal: Status | None = None
 
-    def see(self, time: float, now: float) -> None:
-        """Take in a state's `time`, which came at steady time `now`; both in s."""
-        last, self._last = self._last, time
-        if last is None:
+    def see(self, interval: float, now: float) -> None:
+        """Take in a state, `interval` s after the one before or 0, at steady time `now`."""
+        if self._first_at is None:
             self._first_at = now
-        elif time > last:
-            self._intervals.append(time - last)
-            if self.refusal is None and time - last <= _LONGEST_PERIOD:
+        if interval > 0.0:
+            self._intervals.append(interval)
+            if self.refusal is None and interval <= _LONGEST_PERIOD:
                 self.open = True
             elif self.refusal is None and len(self._intervals) == _SLOW_INTERVALS:
                 self.refusal = self._refuse(1.0 / median(self._intervals))
@@ -48,8 +46,9 @@ class RateGate:
 
     def simulator_waits(self, now: float) -> bool:
         """Whether a first state has stayed alone, as it does until lockstep gets its answer."""
-        alone = self._last is not None and not self._intervals
-        return alone and now - self._first_at > _LOCKSTEP_WAIT
+        if self._first_at is None or self._intervals:
+            return False
+        return now - self._first_at > _LOCKSTEP_WAIT
 
     def _refuse(self, rate: float) -> Status:
         return Status(

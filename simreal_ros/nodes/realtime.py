@@ -1,5 +1,6 @@
 """Making a process keep time: no collector pause, one BLAS thread, and what Linux can add."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -19,6 +20,7 @@ def prepare_process(settings: RealtimeSettings) -> list[str]:
     threadpool_limits(1)
     # A full collection of the libraries' objects takes 0.1 s. Frozen, they are never visited.
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or the bindings of some libraries report them as leaks
     return [refusal for request in _requests(settings) if (refusal := _attempt(*request))]
 
 

@@ -70,6 +70,18 @@ def make_executor(node: Node) -> Executor:
     return executor
 
 
+@contextmanager
+def executing(node: Node) -> Iterator[Executor]:
+    """`make_executor`, with both released at the end; the garbage collector cannot do that."""
+    executor = make_executor(node)
+    try:
+        yield executor
+    finally:
+        executor.remove_node(node)
+        executor.shutdown()
+        node.destroy_node()
+
+
 def take(subscription: Subscription) -> Any:
     """The subscription's next message without going through the executor, or None."""
     taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)

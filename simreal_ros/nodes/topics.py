@@ -21,6 +21,14 @@ RESET = "simreal/reset"
 EXPECT_PAYLOAD = "simreal/expect_payload"
 SET_PAYLOAD = "simreal/set_payload"
 
+RECORDING = "simreal/recording"
+PLAN = "simreal/plan"
+START_RECORDING = "simreal/start_recording"
+STOP_RECORDING = "simreal/stop_recording"
+
+TWIN_PAYLOAD = "twin/set_payload"
+TWIN_PUSH = "twin/push"
+
 
 def best_effort(depth: int = 1) -> QoSProfile:
     """For a subscription, this matches every publisher and never holds one up."""

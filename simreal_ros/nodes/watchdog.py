@@ -40,7 +40,7 @@ from simreal_ros.nodes.recent_states import RecentStates
 from simreal_ros.nodes.robot_stop import RobotStop
 from simreal_ros.nodes.safety_topic import REPEAT_PERIOD, SafetyTopic, status_from
 from simreal_ros.nodes.silence import Silence
-from simreal_ros.nodes.spinning import interruptible, make_executor, run_node, take
+from simreal_ros.nodes.spinning import executing, interruptible, run_node, take
 from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.states import Reason, State, Status
 
@@ -321,9 +321,8 @@ def _run(interrupted: Event) -> None:
     with interruptible():
         parameters = with_description(node, declare(node, WatchdogParameters))
         model = load_model(parameters)
-    with Log(node) as log:
+    with executing(node) as executor, Log(node) as log:
         watchdog = Watchdog(node, parameters, model, log)
-        executor = make_executor(node)
         for refusal in prepare_process(parameters.realtime):
             log.warning(refusal)
         log.info(f"Guarding {node.resolve_topic_name(parameters.command_topic)}.")
