@@ -4,11 +4,10 @@ import logging
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-import yaml
 import zstandard
 
 from simreal_ros.errors import InputError
@@ -25,11 +24,15 @@ from simreal_ros.logs.storage import (
     Topic,
     unzstd,
 )
+from simreal_ros.yaml_files import read_yaml
 
-_FORMATS = {MCAP_MAGIC: McapStorage, b"SQLite format 3\0": SqliteStorage, b"#ROSBAG": Ros1Storage}
+_FORMATS: dict[bytes, Callable[[Path], Storage]] = {
+    MCAP_MAGIC: McapStorage,
+    b"SQLite format 3\0": SqliteStorage,
+    b"#ROSBAG": Ros1Storage,
+}
 _BAG_FILE = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.zst)?", re.IGNORECASE)
 _METADATA = "metadata.yaml"
-_LARGEST_METADATA = 4 << 20  # bytes
 _SPARE_DISK = 256 << 20  # bytes that unpacking leaves free
 
 _logger = logging.getLogger(__name__)
@@ -178,8 +181,7 @@ def _in_counting_order(name: str) -> list[str]:
 
 def _listed_files(metadata: Path) -> set[str]:
     """The files that the metadata names; none if it is missing or unreadable."""
-    with suppress(OSError, yaml.YAMLError, LookupError, TypeError, ValueError, RecursionError):
-        if metadata.stat().st_size <= _LARGEST_METADATA:
-            information = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]
-            return {_plain(Path(name).name) for name in information["relative_file_paths"]}
+    with suppress(InputError, LookupError, TypeError):
+        information = read_yaml(metadata)["rosbag2_bagfile_information"]
+        return {_plain(Path(name).name) for name in information["relative_file_paths"]}
     return set()

@@ -117,12 +117,12 @@ def _choose(previews: list[Preview], joints: Sequence[str] | None, source: str) 
         if not usual or any(not set(p.names) & set(usual[0].names) for p in equals):
             raise InputError(
                 f"{source} has several topics that could be the arm's: "
-                f"{listing([p.topic.name for p in equals])}. Choose one with `state_topic`."
+                f"{listing([p.topic.name for p in equals])}. Choose one with --topic."
             )
         best = usual[0]
     if others:
         _logger.warning(
-            "%s: reading %r (%.0f Hz), not %s. Choose another with `state_topic`.",
+            "%s: reading %r (%.0f Hz), not %s. Choose another with --topic.",
             source,
             best.topic.name,
             best.rate,

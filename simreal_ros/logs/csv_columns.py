@@ -158,7 +158,7 @@ def _choose_paths(
     if len(fitting) > 1:
         raise InputError(
             f"{source} has joint states of several topics: {listing(fitting)}. Choose one with "
-            "`state_topic`, or export only that one."
+            "--topic, or export only that one."
         )
     found = topics[fitting[0]] if fitting else {path: path for path in paths}
     if joints is None:

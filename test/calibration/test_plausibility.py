@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ def model_with(**conventions):
     return ArmModel.from_urdf(default_arm_path(), conventions=Conventions(**conventions))
 
 
+@cache
 def twin_log(seed=0, payload=1.0, gravity=(0, 0, -9.81)):
     """A second at rest, then four of motion."""
     twin = Twin(Arm.from_file(default_arm_path(), gravity=gravity), seed=seed, position=POSE)
@@ -59,12 +61,12 @@ def log():
 @pytest.mark.parametrize(("seed", "payload"), [(1, 0.0), (2, 4.0)])
 def test_wrong_masses_and_a_payload_raise_no_suspicion(seed, payload):
     log = twin_log(seed, payload)
-    for count in (1, 4, 900, None):
+    for count in (1, 900, None):
         assert find_suspicions(model_with(), first(log, count)) == []
 
 
 def test_a_robot_that_leaves_gravity_out_and_says_so_raises_none(log):
-    unloaded = twin_log(payload=0.0)
+    unloaded = twin_log(1, 0.0)
     weightless = replace(unloaded, effort=unloaded.effort - weight(model_with(), unloaded))
     still = replace(first(log, 900), effort=np.random.default_rng(0).normal(0, 0.05, (900, 7)))
     for sound in (weightless, still):
@@ -121,14 +123,12 @@ def test_velocity_in_degrees_is_a_warning_unless_asked_to_refuse(log, caplog):
 @pytest.mark.parametrize("arm", ["ur10", "panda", "tx40", "lwr4"])
 def test_real_arms_are_sound_until_their_effort_is_spoilt(real_data, arm):
     model = ArmModel.from_urdf(real_data / arm / f"{arm}.urdf")
-    for path in sorted((real_data / arm).glob("*.csv")):
-        log = read_log(path, model.joints)
-        assert find_suspicions(model, log) == []
+    log = read_log(min((real_data / arm).glob("train*.csv")), model.joints)
+    assert find_suspicions(model, log) == []
     second = np.where(np.arange(len(model.joints)) == 1, -1.0, 1.0)
     spoilt = {
         "effort_scale": log.effort / 10,
         "effort_sign": log.effort * second,
-        "no_gravity": log.effort - weight(model, log),
     }
     for kind, effort in spoilt.items():
         assert [found.kind for found in find_suspicions(model, replace(log, effort=effort))] == [

@@ -120,7 +120,7 @@ def test_the_fastest_topic_is_read_unless_another_is_asked_for(read):
 
 
 def test_equal_topics_are_not_guessed_between(read):
-    with pytest.raises(InputError, match=r"several topics .* `state_topic`"):
+    with pytest.raises(InputError, match=r"several topics .* --topic"):
         read(states(9, "/left/joint_states") + states(9, "/right/joint_states"))
 
 

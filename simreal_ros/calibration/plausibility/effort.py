@@ -63,8 +63,10 @@ class _Search:
         self._model, self._states, self._prior = model, states, Prior(model)
         self._gravity = tuple(model.arm.gravity)
         self._ones = np.ones(len(model.joints))
-        self._noise = noise_level(self._prior, states, self._gravity)
         self._weighs = model.conventions.effort_includes_gravity
+        # Without gravity an effort can be nothing but noise, which must not be fitted.
+        floor = (0.0003 if self._weighs else 0.003) * self._prior.size
+        self._noise = noise_level(self._prior, states, self._gravity) + floor
         self._configured = self._evidence(states, self._gravity, self._weighs)
         self.configured_cost = self._configured.cost(self._ones)
         self._vagueness = self._configured.vagueness(self._ones)

@@ -1,4 +1,4 @@
-"""A few hundred smoothed states that stand for a log of any length."""
+"""About a hundred smoothed states that stand for a log of any length."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from simreal_ros.arrays import Matrix
 from simreal_ros.logs import JointLog
 
-_MOST = 200
+_MOST = 120
 _WINDOW = 0.2  # s
 _FEWEST_SAMPLES = 5
 _MOST_SAMPLES = 300  # beyond this many in a window, some are skipped
