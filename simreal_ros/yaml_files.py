@@ -28,7 +28,7 @@ _SCALARS = {
     "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]?\.(?i:inf)|\.(?i:nan)",
     "merge": r"<<",
 }
-_INDENT = re.compile(r"^[ \u00a0]+", re.MULTILINE)
+_SPACING = re.compile(r"^[ \u00a0]+|(?<=[:,])\u00a0+|\u00a0+(?=:|\r?$)", re.MULTILINE)
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -73,8 +73,8 @@ def read_yaml(path: str | Path, what: str = "the YAML file") -> dict[str, Any]:
 
 def parse_yaml(text: str, source: str) -> Any:
     """The value of YAML text, or None if it is empty; `source` names it in errors."""
-    # Text pasted from a web page is indented with no-break spaces, which YAML takes for letters.
-    text = _INDENT.sub(lambda indent: " " * len(indent[0]), text).rstrip("\x1a")
+    # Text pasted from a web page is spaced with no-break spaces, which YAML takes for letters.
+    text = _SPACING.sub(lambda spaces: " " * len(spaces[0]), text).rstrip("\x1a")
     try:
         _check_size(text)
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]

@@ -55,7 +55,7 @@ def _check_known(name: str, value: Any, declared: Mapping[str, Declaration]) -> 
     if name in known or name.startswith("qos_overrides."):
         return
     if members := sorted(key for key in known if key.startswith(f"{name}.")):
-        if value is None:  # a heading whose lines are all commented out
+        if value in (None, ""):  # a heading whose lines are all commented out
             return
         raise InputError(f"{name!r} is a group of parameters; set one of {', '.join(members)}.")
     last = name.rpartition(".")[2]
@@ -85,7 +85,7 @@ def _explain(
         cause = str(error["msg"]).removeprefix("Value error, ")
         return f"{name}: {cause}" if name else cause
     if values.get(name) in (None, ""):
-        return f"The parameter {name} must be set. {declared[name].field.description}"
+        return f"The parameter {name} needs a value. {declared[name].field.description}"
     return _wrong_value(declared[name], values[name])
 
 

@@ -93,7 +93,10 @@ def _flatten(group: Mapping[str, Any], path: str | Path, prefix: str = "") -> di
     flat: dict[str, Any] = {}
     for key, value in group.items():
         name = prefix + key
-        inside = _flatten(value, path, f"{name}.") if isinstance(value, dict) else {name: value}
+        # A key without a value is empty, not absent: `adds_gravity:` must not pass for false.
+        inside = {name: "" if value is None else value}
+        if isinstance(value, dict):
+            inside = _flatten(value, path, f"{name}.")
         if twice := flat.keys() & inside.keys():
             raise InputError(f"{path} sets {min(twice)!r} twice; keep one of them.")
         flat |= inside

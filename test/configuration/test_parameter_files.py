@@ -117,6 +117,14 @@ def test_a_setting_that_would_be_lost_is_refused(write, text, cause):
         read_parameters(write(text))
 
 
+def test_a_key_without_a_value_does_not_pass_for_its_default(write):
+    assert (
+        build_section(LoopParameters, read_parameters(write("gains:\nurdf:"))) == LoopParameters()
+    )
+    with pytest.raises(InputError, match="adds_gravity needs a value"):
+        build_section(LoopParameters, read_parameters(write("robot.adds_gravity:")))
+
+
 def test_a_misspelt_node_is_pointed_out(write, caplog):
     read_parameters(write("adaptaton: {ros__parameters: {mode: control}}"))
     assert "Did you mean 'adaptation'" in caplog.text

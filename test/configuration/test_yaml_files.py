@@ -30,7 +30,7 @@ def test_encoding_and_line_ends_change_nothing(read, encoding, newline):
 
 @pytest.mark.parametrize(
     "text",
-    [f"---\n{TEXT}---\n", TEXT + "\x1a", TEXT.replace("  ", "\u00a0\u00a0"), TEXT.rstrip()],
+    [f"---\n{TEXT}---\n", TEXT + "\x1a", TEXT.replace(" ", "\u00a0"), TEXT.rstrip()],
 )
 def test_what_editors_add_changes_nothing(read, text):
     assert read(text) == VALUE

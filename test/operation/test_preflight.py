@@ -1,6 +1,7 @@
 """The verdicts, on a twin's states. test/nodes/test_check.py has the command over DDS."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sensor_msgs.msg import JointState
 
 from simreal_ros.configuration import build_section, load_model
 from simreal_ros.configuration.adaptation import AdaptationParameters
+from simreal_ros.model.arm import Arm
 from simreal_ros.nodes.clock import stamp_message
 from simreal_ros.operation.preflight import preflight
 from simreal_ros.operation.preflight.evidence import Controller, Evidence, Heard
@@ -18,11 +20,16 @@ JOINTS = tuple(f"joint{number}" for number in range(1, 8))
 BASE = {"urdf": str(default_arm_path()), "fallback.position_controller": "servo"}
 
 
+@cache
+def standing(conventions):
+    arm = Arm.from_file(default_arm_path(), gravity=conventions.gravity)
+    twin = Twin(arm, rate=1000, conventions=conventions)
+    return record(twin, [0.0, 1.0], [twin.state().position] * 2)
+
+
 def heard(robot=None, rate=200):
     """A second of a twin that stands still, behind a controller that suits us."""
-    model = load_model(build_section(AdaptationParameters, BASE | (robot or {})))
-    twin = Twin(model.arm, rate=1000, conventions=model.conventions)
-    log = record(twin, [0.0, 1.0], [twin.state().position] * 2)
+    log = standing(build_section(AdaptationParameters, robot or {}).robot)
     states = []
     for row in range(0, len(log.time), 1000 // rate):
         fields = {

@@ -1,4 +1,4 @@
-"""Would torque reach the right joints, and could the robot take the arm back?"""
+"""Whether torque would reach the right joints, and the robot could take the arm back."""
 
 from simreal_ros.configuration import joint_names, loop_settings
 from simreal_ros.configuration.adaptation import AdaptationParameters

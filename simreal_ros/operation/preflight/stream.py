@@ -1,4 +1,4 @@
-"""Are the joint states complete, fast and regular?"""
+"""Whether the joint states are complete, fast and regular."""
 
 import numpy as np
 
@@ -121,7 +121,7 @@ def _check_rate(
         report.refuse_control("rate", f"At {rate:.0f} Hz, watchdog.timeout must be longer.")
     else:
         report.ok("rate", f"{rate:.0f} Hz.")
-    text = f"{1000 * jitter:.3f} ms RMS in the stamps; {missed} states missed, {len(periods) + 1} seen."
+    text = f"{1000 * jitter:.3f} ms RMS in the stamps; {missed} states missed."
     regular = jitter < 0.25 * period and missed <= _MANY * len(periods)
     (report.ok if regular else report.warn)("jitter", text)
 
