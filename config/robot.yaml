@@ -78,6 +78,15 @@
     ## A std_srvs/Trigger service that every fallback calls.
     # fallback.stop_service: "my_robot/stop"
 
+    ## Recording for calibration, and rehearsing on the twin #######################################
+
+    ## The joint_trajectory_controller that plays the plan. Default: none, so that the adaptation
+    ## node plays it in control mode.
+    # recorder.controller: "joint_trajectory_controller"
+
+    ## Joint states, Hz.
+    # twin.rate: 1000.0
+
     ## Tuning; these can change while it runs ######################################################
 
     ## Natural frequency of the tracking error, rad/s. It is lowered by itself where the delay, the

@@ -30,7 +30,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 def _private_dds(tmp_path_factory):
     """No test can reach another computer, a real arm, or the nodes of another test run."""
     with private_domain():
-        os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
+        os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))  # logs and incidents
         yield
 
 

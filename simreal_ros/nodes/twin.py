@@ -26,13 +26,11 @@ from simreal_ros.srv import Push, SetPayload
 if TYPE_CHECKING:
     from simreal_ros.simulation.twin import TwinState
 
-SET_PAYLOAD = "twin/set_payload"
-PUSH = "twin/push"
-
 _SLOW_MOTION = 0.02  # s of waiting for each step in lockstep, while nobody answers
 _QUIET = 0.1  # s without a further command, after which none is still on its way
 _LONGEST_SPIN = 0.05  # s, so that Ctrl-C is seen
 _ABANDONED = 1.5  # s without a command
+_LONGEST_BURST = 10  # states
 _STATE_DEPTH = 2000
 
 
@@ -74,8 +72,8 @@ class TwinNode(Node):
         self.create_subscription(Float64MultiArray, parameters.command_topic, self._on_command, qos)
         servo_topic = f"{self._settings.trajectory_controller}/joint_trajectory"
         self.create_subscription(JointTrajectory, servo_topic, self._on_motion, topics.reliable(10))
-        self.create_service(SetPayload, SET_PAYLOAD, self._on_set_payload)
-        self.create_service(Push, PUSH, self._on_push)
+        self.create_service(SetPayload, topics.TWIN_PAYLOAD, self._on_set_payload)
+        self.create_service(Push, topics.TWIN_PUSH, self._on_push)
         self._events = make_executor(self)
 
     def run(self) -> None:
@@ -92,14 +90,21 @@ class TwinNode(Node):
                 self._publish(state)
                 if settings.lockstep and not self._servo_is_busy:
                     self._wait_for_answer()
-            # Catching up in a burst would leave a controller no time to answer.
-            due = max(due + period, time.monotonic() + (0.0 if settings.lockstep else period / 2))
+            due = max(due + period, time.monotonic() + self._least_pause * period)
             self._spin_until(due)
             state = self._step()
 
     @property
     def _servo_is_busy(self) -> bool:
         return self._twin.time < self._servo_busy_until
+
+    @property
+    def _least_pause(self) -> float:
+        """Periods between two states; below zero, so many may be caught up in a burst."""
+        if self._servo_is_busy:
+            return -_LONGEST_BURST
+        # In a burst, a controller would have no time to answer.
+        return 0.0 if self._settings.lockstep else 0.5
 
     def _may_end(self) -> bool:
         """Ctrl-C reaches all nodes at once, and the others need joint states to stop the arm."""

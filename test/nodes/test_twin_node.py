@@ -50,7 +50,7 @@ def test_lockstep_is_the_twin_in_process_whatever_the_joint_order(probe, process
         torque = holding + 0.1 * step * np.arange(7, 0, -1)
         expected = twin.step(torque)
         commands.publish(Float64MultiArray(data=np.roll(torque, -2).tolist()))
-        probe.wait_until(lambda effort=expected.effort.tolist(): list(states[-1].effort) == effort)
+        probe.wait_until(lambda effort=expected.effort: np.array_equal(states[-1].effort, effort))
         assert list(states[-1].position) == expected.position.tolist()
 
     assert tuple(states[-1].name) == arm.joints
