@@ -1,0 +1,209 @@
+"""The one description of the nodes, for the launch files, `simreal up` and `simreal demo`."""
+
+import importlib.util
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from simreal_ros.bringup.isolation import LOCAL_ONLY
+from simreal_ros.configuration import build_section, load_model, read_parameters
+from simreal_ros.configuration.adaptation import AdaptationParameters
+from simreal_ros.configuration.catalog import NODE_SECTIONS
+from simreal_ros.configuration.files import PARAMETERS_KEY, namespace_of
+from simreal_ros.configuration.recorder import RecorderParameters
+from simreal_ros.configuration.twin import TwinSettings
+from simreal_ros.errors import InputError, require_extra
+from simreal_ros.share import share_path
+from simreal_ros.simulation import default_arm_path
+
+SIMULATION_NAMESPACE = "sim"
+
+_NAMESPACE = re.compile(r"/?([A-Za-z_]\w*(/|$))*", re.ASCII)
+_BAD_INPUT = 2  # a node's exit code
+_ARM_SOURCES = ("model", "urdf", "robot_description")
+_NEVER_IN_DOUBT = 1e6
+_TWIN_LINGER = 20.0  # s
+_TOPICS = ("state_topic", "command_topic", "recorder.controller")
+_NO_REAL_ROBOT = {
+    "fallback.position_controller": "",
+    "fallback.trajectory_controller": "",
+    "fallback.stop_service": "",
+    "fallback.switch_on_hold": False,
+    "use_sim_time": False,
+}
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """A node of this package.
+
+    Attributes:
+        name: Of its executable, of its module and of the node.
+        parameters: By dotted name.
+        essential: Whether everything stops when it ends.
+    """
+
+    name: str
+    parameters: Mapping[str, Any]
+    essential: bool = False
+
+    def write_parameters(self, folder: Path) -> Path:
+        """A parameter file for this node alone."""
+        path = folder / f"{self.name}.yaml"
+        document = {"/**": {PARAMETERS_KEY: dict(self.parameters)}}
+        path.write_text(json.dumps(document, indent=1, ensure_ascii=False), encoding="utf-8")
+        return path
+
+    def ends_all(self, exit_code: int) -> bool:
+        """Whether the others stop too. After a crash in control mode they must hold the arm."""
+        return self.essential or exit_code == _BAD_INPUT
+
+
+@dataclass(frozen=True)
+class System:
+    """Nodes in the order in which to stop them, each needing only those after it.
+
+    Attributes:
+        namespace: Of them all, from the root.
+        parameters: The adaptation node's, validated.
+        environment: Variables that they get besides the caller's.
+    """
+
+    nodes: tuple[NodeSpec, ...]
+    namespace: str
+    parameters: AdaptationParameters
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def describe(
+    config: Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    namespace: str | None = None,
+    simulated: bool = False,
+    recording: bool = False,
+    markers: bool = False,
+) -> System:
+    """The nodes to start. Raises `InputError` for what they would refuse, or must not do.
+
+    Args:
+        config: A parameter file. Default: config/sim.yaml for a simulation, else none.
+        overrides: Parameters by dotted name, which win over the file's.
+        namespace: The arm's; by default the one that the file names. A simulation goes into `sim/<namespace>`.
+        simulated: Start the twin, and keep every node away from real arms.
+        recording: Start the recorder.
+        markers: Start the visualizer.
+    """
+    if config is None and simulated:
+        config = share_path("config", "sim.yaml")
+    if namespace is None:
+        namespace = namespace_of(config) if config else ""
+    if not _NAMESPACE.fullmatch(namespace):
+        raise InputError(f"{namespace!r} is no ROS namespace: use letters, digits, _ and /.")
+    given = _with_one_arm(overrides or {})
+
+    def configured(node: str) -> dict[str, Any]:
+        values = read_parameters(config, node, namespace) if config else {}
+        return {name: value for name, value in values.items() if value is not None} | given
+
+    forced = _for_recording(configured("recorder")) if recording else {}
+    if simulated:
+        require_extra("sim", "mujoco")
+        forced |= _for_simulation(configured("adaptation") | configured("twin") | forced)
+    loop = build_section(AdaptationParameters, configured("adaptation") | forced)
+    controlling = loop.mode == "control"
+    if controlling and not simulated:
+        _require_hand_over(loop)
+    if loop.describes_arm:
+        load_model(loop)
+
+    wanted = {
+        "recorder": recording,
+        "trajectory_server": controlling and _importable("control_msgs"),
+        "visualizer": markers,
+        "adaptation": True,
+        "watchdog": controlling,
+        "twin": simulated,
+    }
+    values = {name: configured(name) | forced for name, start in wanted.items() if start}
+    if controlling:
+        # The watchdog must command the same arm in the same way, whichever section said how.
+        values["adaptation"]["watchdog.required"] = True
+        values["watchdog"] = values["adaptation"] | values["watchdog"] | {"mode": "control"}
+    for name, parameters in values.items():
+        build_section(NODE_SECTIONS[name], parameters)
+    essential = {"twin"} if controlling else {"twin", "adaptation"}
+    parts = [SIMULATION_NAMESPACE * simulated, namespace.strip("/")]
+    return System(
+        tuple(NodeSpec(name, each, name in essential) for name, each in values.items()),
+        "/" + "/".join(filter(None, parts)),
+        loop,
+        LOCAL_ONLY if simulated else {},
+    )
+
+
+def _with_one_arm(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """An arm that is named here replaces the file's, however that one was named."""
+    given = {
+        name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
+        for name, value in overrides.items()
+        if value is not None
+    }
+    if given.get("model") and given.get("urdf"):
+        raise InputError("Give a model or a URDF, not both: a model folder holds its own URDF.")
+    if any(given.get(name) for name in _ARM_SOURCES):
+        return dict.fromkeys(_ARM_SOURCES, "") | given
+    return given
+
+
+def _for_recording(values: Mapping[str, Any]) -> dict[str, Any]:
+    recorder = build_section(RecorderParameters, values)
+    if not recorder.plan:
+        raise InputError("Name the plan to record, a file from `simreal excite`.")
+    controller = recorder.recorder.controller
+    if not controller and recorder.mode == "observe":
+        controller = values.get("fallback.trajectory_controller", "")
+        if not controller:
+            raise InputError(
+                "Nothing would play the plan. Name the arm's joint_trajectory_controller "
+                "(controller), or let the adaptation node play it (mode: control)."
+            )
+    return {
+        "recorder.controller": controller,
+        "mode": "observe" if controller else "control",
+        # The plan goes where an older model has never been, and that is its purpose.
+        "monitor.disagreement_scale": _NEVER_IN_DOUBT,
+    }
+
+
+def _for_simulation(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A real arm's file may name its topics and services from the root: none may stay so."""
+    forced = _NO_REAL_ROBOT | {"twin.linger": values.get("twin.linger", _TWIN_LINGER)}
+    forced |= {name: str(values[name]).lstrip("/") for name in _TOPICS if values.get(name)}
+    servo = forced.get("recorder.controller") or values.get("twin.trajectory_controller")
+    forced["twin.trajectory_controller"] = str(
+        servo or TwinSettings().trajectory_controller
+    ).lstrip("/")
+    if not any(values.get(name) for name in _ARM_SOURCES):
+        forced["urdf"] = str(default_arm_path())
+    if "twin.lockstep" not in values:
+        forced |= {"twin.lockstep": True, "state_timeout": 2 * TwinSettings().patience}
+    return forced
+
+
+def _require_hand_over(parameters: AdaptationParameters) -> None:
+    fallback = parameters.fallback
+    if not fallback.position_controller and not fallback.waive_hand_over:
+        raise InputError(
+            "Control mode is refused without a hand-over: once the nodes exit, ros2_control would "
+            "apply their last torque for ever. Set fallback.position_controller to the controller "
+            "that holds the arm then, or, if the robot is safe without one, set "
+            "fallback.waive_hand_over to true."
+        )
+
+
+def _importable(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None

@@ -1,0 +1,146 @@
+"""A `System` as actions of ROS 2 launch. Only the launch files import this."""
+
+import atexit
+import shutil
+import tempfile
+import xml.etree.ElementTree as ET
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchContext, LaunchDescription
+from simreal_ros.bringup.description import NodeSpec, System, describe
+from simreal_ros.configuration import load_model
+from simreal_ros.share import share_path
+
+_FLAG = ["true", "false", "True", "False"]
+_FILES = ("model", "urdf", "plan")
+# For each launch argument: its description, and the parameter that it sets, if any.
+_ARGUMENTS = {
+    "config": ("A parameter file, as `simreal init` writes it.", ""),
+    "namespace": ("The arm's namespace.", ""),
+    "model": ("A model folder from `simreal calibrate`.", "model"),
+    "urdf": ("A URDF or xacro file, in place of a model.", "urdf"),
+    "mode": ("observe or control.", "mode"),
+    "rviz": ("Open rviz, with the visualizer and robot_state_publisher.", ""),
+    "markers": ("Start the visualizer, for an rviz that runs elsewhere.", ""),
+    "waive_hand_over": ("Allow control without a hand-over.", "fallback.waive_hand_over"),
+    "sim": ("Use the twin in place of the robot.", ""),
+    "profile": ("The twin's: rigid or worn.", "twin.profile"),
+    "seed": ("Chooses the twin's errors.", "twin.seed"),
+    "plan": ("The file from `simreal excite`.", "plan"),
+    "output": ("The bag's folder, which must not exist.", "recorder.output"),
+    "speed": ("Share of the plan's speed. Try 0.2 first.", "recorder.speed"),
+    "motion": ("excitation or validation.", "recorder.motion"),
+    "controller": ("The joint_trajectory_controller that plays the plan.", "recorder.controller"),
+}
+_COMMON = ("config", "namespace", "model", "urdf", "mode", "rviz", "markers")
+_SWITCHES = ("rviz", "markers", "sim")
+
+# launch kills a process that is slow to exit. One that holds the arm must get all the time it needs.
+_STOPPING_TIME = "30"  # s
+_HOLDING_TIME = "86400"  # s
+
+
+def launch_description(
+    *arguments: str, simulated: bool = False, recording: bool = False
+) -> LaunchDescription:
+    """What a launch file returns, with the common launch arguments and these."""
+    names = (*_COMMON, *arguments)
+
+    def actions(context: LaunchContext) -> list[Any]:
+        given = {name: value for name in names if (value := context.launch_configurations[name])}
+        on = {name for name in _SWITCHES if given.get(name, "").lower() == "true"}
+        overrides = {
+            _ARGUMENTS[name][1]: Path(value) if name in _FILES else value
+            for name, value in given.items()
+            if _ARGUMENTS[name][1]
+        }
+        system = describe(
+            Path(given["config"]) if "config" in given else None,
+            overrides,
+            namespace=given.get("namespace"),
+            simulated=simulated or "sim" in on,
+            recording=recording,
+            markers=bool(on & {"rviz", "markers"}),
+        )
+        # The viewers come first: if one is not installed, nothing has touched the arm yet.
+        return [*(_viewers(system) if "rviz" in on else ()), *_nodes(system)]
+
+    return LaunchDescription([*map(_declared, names), OpaqueFunction(function=actions)])
+
+
+def _declared(name: str) -> DeclareLaunchArgument:
+    description = _ARGUMENTS[name][0]
+    if name in _SWITCHES:
+        return DeclareLaunchArgument(
+            name, default_value="false", description=description, choices=_FLAG
+        )
+    return DeclareLaunchArgument(name, default_value="", description=description)
+
+
+def _nodes(system: System) -> list[Node]:
+    folder = Path(tempfile.mkdtemp(prefix="simreal_"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return [
+        Node(
+            package="simreal_ros",
+            executable=node.name,
+            namespace=system.namespace,
+            parameters=[node.write_parameters(folder)],
+            additional_env=dict(system.environment),
+            output="screen",
+            sigterm_timeout=_STOPPING_TIME,
+            sigkill_timeout=_HOLDING_TIME if node.name == "watchdog" else _STOPPING_TIME,
+            on_exit=_on_exit(node),
+        )
+        for node in system.nodes
+    ]
+
+
+def _on_exit(node: NodeSpec) -> Callable[[Any, LaunchContext], Any]:
+    def react(event: Any, context: LaunchContext) -> Any:
+        if context.is_shutdown:
+            return None
+        if node.ends_all(event.returncode):
+            return Shutdown(reason=f"The {node.name} node has ended.")
+        return LogInfo(msg=f"The {node.name} node has ended. The others go on; Ctrl-C ends them.")
+
+    return react
+
+
+def _viewers(system: System) -> list[Node]:
+    parameters = system.parameters
+    simulated = any(node.name == "twin" for node in system.nodes)
+    shared = {
+        "namespace": system.namespace,
+        "additional_env": dict(system.environment),
+        # The twin's frames have the same names as the real arm's.
+        "remappings": [("/tf", "tf"), ("/tf_static", "tf_static")] if simulated else [],
+    }
+    arguments = ["-d", str(share_path("config", "simreal.rviz"))]
+    if not parameters.describes_arm:  # The URDF comes from a robot_state_publisher that runs.
+        return [Node(package="rviz2", executable="rviz2", arguments=arguments, **shared)]
+    urdf = load_model(parameters).arm.urdf
+    rviz = Node(
+        package="rviz2", executable="rviz2", arguments=[*arguments, "-f", _root(urdf)], **shared
+    )
+    shared["remappings"] = [*shared["remappings"], ("joint_states", parameters.state_topic)]
+    publisher = Node(
+        package="robot_state_publisher",
+        executable="robot_state_publisher",
+        parameters=[{"robot_description": ParameterValue(urdf, value_type=str)}],
+        **shared,
+    )
+    return [rviz, publisher]
+
+
+def _root(urdf: str) -> str:
+    robot = ET.fromstring(urdf)
+    children = {child.get("link") for child in robot.findall("joint/child")}
+    links = (link.attrib["name"] for link in robot.findall("link"))
+    return next(name for name in links if name not in children)

@@ -1,0 +1,107 @@
+"""Runs a `System` as child processes, where launch_ros is not at hand."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+from typing import IO
+
+from simreal_ros.bringup.description import NodeSpec, System
+from simreal_ros.errors import require_extra
+
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PATIENCE = 15.0  # s for a node to exit
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    """Starts the nodes on entry, and on exit stops them one by one, the arm first.
+
+    Each has a session of its own, so that a terminal's Ctrl-C reaches only this process.
+
+    Args:
+        system: The nodes.
+        output: Where they print. Default: this process's stderr.
+
+    Attributes:
+        exit_codes: Of the nodes that have ended, by name; minus the signal that killed one.
+    """
+
+    def __init__(self, system: System, output: IO[bytes] | None = None) -> None:
+        require_extra("ros", "rclpy")
+        self.exit_codes: dict[str, int] = {}
+        self._system, self._output = system, output or sys.stderr
+        self._folder = tempfile.TemporaryDirectory(prefix="simreal_")
+        self._running: list[tuple[NodeSpec, subprocess.Popen]] = []
+
+    def __enter__(self) -> "Supervisor":
+        try:
+            for node in self._system.nodes:
+                self._running.append((node, self._start(node)))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # An impatient second Ctrl-C must not cut the hand-over short.
+        with interruption(), self._folder:
+            for node, process in self._running:
+                self.exit_codes[node.name] = self._stop(node, process)
+            self._running.clear()
+
+    def newly_ended(self) -> list[NodeSpec]:
+        """The nodes that have ended by themselves since the last call."""
+        ended = [entry for entry in self._running if entry[1].poll() is not None]
+        for node, process in ended:
+            self.exit_codes[node.name] = process.returncode
+            self._running.remove((node, process))
+        return [node for node, _ in ended]
+
+    def _start(self, node: NodeSpec) -> subprocess.Popen:
+        command = [sys.executable, "-m", "simreal_ros.bringup.child", str(os.getpid()), node.name]
+        command += ["--ros-args", "-r", f"__ns:={self._system.namespace}"]
+        command += ["--params-file", str(node.write_parameters(Path(self._folder.name)))]
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._output,
+            env=os.environ | dict(self._system.environment),
+            start_new_session=True,
+        )
+
+    def _stop(self, node: NodeSpec, process: subprocess.Popen) -> int:
+        process.terminate()
+        while True:
+            try:
+                return process.wait(_PATIENCE)
+            except subprocess.TimeoutExpired:
+                if node.name == "watchdog":
+                    logger.warning(
+                        "The watchdog still holds the arm, as nothing has taken it over. To end it "
+                        "anyway, engage the brakes, then run: kill -9 %d",
+                        process.pid,
+                    )
+                else:
+                    logger.warning("The %s node does not exit, and is killed.", node.name)
+                    process.kill()
+
+
+@contextmanager
+def interruption() -> Iterator[Event]:
+    """Meanwhile, Ctrl-C and its like only set the event."""
+    interrupted = Event()
+    before = [signal.signal(number, lambda *_: interrupted.set()) for number in _ENDING_SIGNALS]
+    try:
+        yield interrupted
+    finally:
+        for number, handler in zip(_ENDING_SIGNALS, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,112 @@
+"""`simreal up`: what the launch files start, without launch_ros."""
+
+import os
+import select
+import sys
+from pathlib import Path
+from threading import Event
+from typing import Annotated, Any
+
+import typer
+
+from simreal_ros.bringup.description import System, describe
+from simreal_ros.bringup.supervisor import Supervisor, interruption
+from simreal_ros.cli import output
+from simreal_ros.cli.options import ConfigOption, ModelOption, NamespaceOption, UrdfOption
+from simreal_ros.errors import CheckFailedError, InputError, RefusedError
+from simreal_ros.yaml_files import parse_yaml
+
+_POLL = 0.1  # s
+
+
+def run(
+    config: ConfigOption = None,
+    model: ModelOption = None,
+    urdf: UrdfOption = None,
+    mode: Annotated[str | None, typer.Option(help="observe or control.")] = None,
+    namespace: NamespaceOption = None,
+    sim: Annotated[
+        bool, typer.Option("--sim", help="Use the twin in place of the robot, in /sim.")
+    ] = False,
+    plan: Annotated[
+        Path | None, typer.Option(help="Start the recorder with this plan. Enter plays it.")
+    ] = None,
+    markers: Annotated[bool, typer.Option("--markers", help="Publish markers for rviz.")] = False,
+    waive_hand_over: Annotated[
+        bool,
+        typer.Option(
+            "--waive-hand-over",
+            help="Allow control mode although no position controller takes the arm afterwards.",
+        ),
+    ] = False,
+    param: Annotated[
+        list[str] | None,
+        typer.Option("--param", "-p", metavar="NAME:=VALUE", help="Set any parameter."),
+    ] = None,
+) -> None:
+    """Start the nodes of robot.launch.py, or of sim.launch.py or record.launch.py.
+
+    Ctrl-C stops the arm and hands it over before anything exits.
+    """
+    if not (config or model or urdf or sim):
+        raise InputError("Give --config with a file from `simreal init`, or try --sim.")
+    overrides = {"model": model, "urdf": urdf, "mode": mode, "plan": plan}
+    overrides |= {"fallback.waive_hand_over": waive_hand_over or None}
+    overrides |= dict(map(_assignment, param or ()))
+    system = describe(
+        config,
+        overrides,
+        namespace=namespace,
+        simulated=sim,
+        recording=plan is not None,
+        markers=markers,
+    )
+    names = ", ".join(node.name for node in system.nodes)
+    with interruption() as interrupted, Supervisor(system) as nodes:
+        output.note(f"Started {names} in {system.namespace}, in {system.parameters.mode} mode.")
+        _watch(system, nodes, interrupted, recording=plan is not None)
+        output.note("Stopping.")
+    _raise_on_failure(nodes.exit_codes)
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, separator, value = text.partition(":=")
+    if not separator:
+        raise InputError(f"--param takes NAME:=VALUE, not {text!r}.")
+    return name, parse_yaml(value, f"The parameter {name}") if value else ""
+
+
+def _watch(system: System, nodes: Supervisor, interrupted: Event, recording: bool) -> None:
+    """Return when it is time to stop."""
+    if recording:
+        output.note("Once the recorder is ready, Enter starts the motion. Ctrl-C stops it.")
+    while not interrupted.wait(_POLL):
+        for node in nodes.newly_ended():
+            if node.ends_all(nodes.exit_codes[node.name]):
+                return
+            output.warn(f"The {node.name} node has ended. The others go on; Ctrl-C ends them.")
+        if recording and select.select([sys.stdin], [], [], 0.0)[0]:
+            # All that was typed meanwhile counts once; nothing at all is the end of the input.
+            recording = bool(os.read(sys.stdin.fileno(), 4096))
+            if recording:
+                _start_recording(system.namespace, interrupted)
+
+
+def _start_recording(namespace: str, interrupted: Event) -> None:
+    from simreal_ros.nodes import topics
+    from simreal_ros.nodes.listener import listening
+    from simreal_ros.nodes.services import call
+
+    with listening("up", namespace) as listener:
+        try:
+            output.note(call(listener, topics.START_RECORDING, cancelled=interrupted).message)
+        except RefusedError as error:
+            output.warn(f"Not started. {error}")
+
+
+def _raise_on_failure(exit_codes: dict[str, int]) -> None:
+    # SIGTERM is how they are told to stop, and ends one that is still loading Python.
+    failed = {name: code for name, code in exit_codes.items() if code not in (0, -15)}
+    if failed:
+        text = " ".join(f"The {name} node ended with code {code}." for name, code in failed.items())
+        raise (InputError if 2 in failed.values() else CheckFailedError)(text)

@@ -1,0 +1,113 @@
+import os
+
+import pytest
+
+from simreal_ros.bringup.description import describe
+from simreal_ros.bringup.isolation import private_domain
+from simreal_ros.configuration import read_parameters
+from simreal_ros.errors import InputError
+from simreal_ros.simulation import default_arm_path
+
+ARM = {"urdf": default_arm_path()}
+CONTROL = ARM | {"mode": "control"}
+REAL_ARM = f"""
+/**:
+  ros__parameters:
+    urdf: {default_arm_path()}
+    mode: control
+    state_topic: /franka/joint_states
+    command_topic: /effort/commands
+    fallback:
+      position_controller: arm_controller
+      trajectory_controller: /arm_controller
+      stop_service: /dashboard/stop
+/**/adaptation:
+  ros__parameters:
+    gains.bandwidth: 25
+    watchdog.required: false
+"""
+
+
+@pytest.fixture
+def real_arm(tmp_path):
+    path = tmp_path / "robot.yaml"
+    path.write_text(REAL_ARM)
+    return path
+
+
+def nodes(system):
+    return {node.name: node for node in system.nodes if node.name != "trajectory_server"}
+
+
+def test_observe_mode_starts_nothing_that_could_command():
+    assert [node.name for node in describe(None, ARM).nodes] == ["adaptation"]
+
+
+def test_control_is_refused_without_a_hand_over_unless_waived():
+    with pytest.raises(InputError, match="without a hand-over"):
+        describe(None, CONTROL)
+    for remedy in ({"fallback.waive_hand_over": True}, {"fallback.position_controller": "hold"}):
+        assert describe(None, CONTROL | remedy).parameters.mode == "control"
+
+
+def test_control_always_has_a_watchdog_with_the_loop_s_parameters(real_arm):
+    started = nodes(describe(real_arm))
+    assert list(started) == ["adaptation", "watchdog"]
+    assert started["adaptation"].parameters["watchdog.required"] is True
+    assert started["watchdog"].parameters["gains.bandwidth"] == 25
+
+
+def test_a_crash_in_control_mode_leaves_the_others_to_hold_the_arm(real_arm):
+    assert not any(node.ends_all(-9) or node.ends_all(1) for node in describe(real_arm).nodes)
+    assert nodes(describe(real_arm, {"mode": "observe"}))["adaptation"].ends_all(1)
+
+
+@pytest.mark.parametrize(("namespace", "expected"), [(None, "/sim"), ("/left", "/sim/left")])
+def test_a_simulation_of_a_real_arm_cannot_reach_it(real_arm, namespace, expected):
+    extra = {"plan": "plan.yaml", "recorder.controller": "/arm_controller"}
+    system = describe(real_arm, extra, namespace=namespace, simulated=True, recording=True)
+    assert system.namespace == expected
+    assert system.environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    assert system.nodes[-1].name == "twin"
+    for node in system.nodes:
+        rooted = {name for name, value in node.parameters.items() if str(value).startswith("/")}
+        assert rooted == {"urdf"}
+
+
+def test_recording_uses_the_robot_s_controller_unless_the_loop_is_in_control(real_arm):
+    plan = {"plan": "plan.yaml"}
+    observing = nodes(describe(real_arm, plan | {"mode": "observe"}, recording=True))
+    assert observing["recorder"].parameters["recorder.controller"] == "/arm_controller"
+    assert "watchdog" not in observing
+    controlling = nodes(describe(real_arm, plan, recording=True))
+    assert controlling["recorder"].parameters["recorder.controller"] == ""
+    assert controlling["adaptation"].parameters["monitor.disagreement_scale"] >= 1e6
+
+
+@pytest.mark.parametrize(
+    ("overrides", "options", "cause"),
+    [
+        (ARM | {"gains.bandwith": 20}, {}, "gains.bandwidth"),
+        ({"urdf": "missing.urdf"}, {}, "missing.urdf"),
+        (ARM, {"namespace": "left arm"}, "no ROS namespace"),
+        (ARM, {"recording": True}, "Name the plan"),
+        (ARM | {"plan": "plan.yaml"}, {"recording": True}, "Nothing would play"),
+        ({"twin.profile": "rusty"}, {"simulated": True}, "twin.profile"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_starts(overrides, options, cause):
+    with pytest.raises(InputError, match=cause):
+        describe(None, overrides, **options)
+
+
+def test_each_node_reads_back_the_parameters_meant_for_it(real_arm, tmp_path):
+    for node in describe(real_arm, {"adaptation.dead_zone": 1e-5}, simulated=True).nodes:
+        assert read_parameters(node.write_parameters(tmp_path), node.name) == node.parameters
+
+
+def test_private_domains_differ_and_are_given_back():
+    outer = os.environ["ROS_DOMAIN_ID"]
+    with private_domain() as first, private_domain() as second:
+        assert len({int(outer), first, second}) == 3
+        assert os.environ["ROS_DOMAIN_ID"] == str(second)
+    assert os.environ["ROS_DOMAIN_ID"] == outer
