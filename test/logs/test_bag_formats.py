@@ -119,7 +119,7 @@ def test_camera_images_are_not_loaded(tmp_path):
     records = states(40)
     records.insert(20, ("/camera", records[19][1], image))
     mcap = write_mcap(tmp_path / "a.mcap", records, compression=NONE)
-    for path in (mcap, write_rosbag2(tmp_path / "bag", records)):
+    for path in (mcap, *write_rosbag2(tmp_path / "bag", records).glob("*.db3")):
         tracemalloc.start()
         log = read_log(path, JOINTS)
         peak = tracemalloc.get_traced_memory()[1]
