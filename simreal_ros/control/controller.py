@@ -7,11 +7,12 @@ import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.control import mrac
-from simreal_ros.control.observer import payload_torque
+from simreal_ros.control.observer import PAYLOAD, payload_torque
 from simreal_ros.control.reference import ReferenceJoint
 from simreal_ros.control.settings import LoopSettings
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.compiled import column, fill, kernel, record, table
+from simreal_ros.model.drive import Motor
 from simreal_ros.model.friction import MotorState, drive_torque, motor_table
 from simreal_ros.safety.alarms import Alarm, Cause, trip
 from simreal_ros.safety.envelope import Envelope, usable_bandwidth
@@ -20,8 +21,8 @@ from simreal_ros.safety.sensing import Sensed
 _VELOCITY_FILTER = 0.003  # s
 _HANDOVER_TIME = 0.1  # s in which the difference from an earlier command fades
 _RETUNING_TIME = 0.2  # s
-_SHARPEST_FRICTION = 0.01  # rad/s; a sharper sign function chatters
-_FRICTION_PULL = 0.25  # of the bandwidth: friction is also compensated towards the reference
+_SHARP_SIGN = 5e-4  # rad/s
+_DEAD_ZONE_AT_REST = 6.0  # times the dead zone in motion
 _LONGEST_STEP = 0.02  # s; a gap in the states must not widen the rate limit
 
 
@@ -86,9 +87,10 @@ class Controller:
         self.weights = np.zeros((count, mrac.FEATURES))
         self.armature = model.drive.armature_matrix
         self.command = column(self.axes, "command")
-        fill(
-            self.motors, smoothing=np.maximum(column(self.motors, "smoothing"), _SHARPEST_FRICTION)
-        )
+        # Sticking friction is modelled with a smoothed sign only because measured speed is noisy.
+        # The reference's is not, and a smoothed sign would let each move end short of its goal.
+        smoothing = column(self.motors, "smoothing")
+        smoothing[smoothing <= Motor.smoothing] = _SHARP_SIGN
         fill(
             self.axes,
             command=np.nan,
@@ -176,23 +178,21 @@ def feed_forward(
     rigid: Vector,
     body_regressor: Matrix,
     jacobian: Matrix,
-    payload: Vector,
-    friction_change: Vector,
+    estimate: Vector,
     dt: float,
     work: Matrix,
 ) -> None:
     """Write the load to `work[2]` and the drives' torque to `work[3]`, in Nm.
 
-    `rigid` (joints,) and `body_regressor` (6, 10) are of the motion in `axes`. `friction_change`
-    (2 joints,) is the estimator's, Coulomb then viscous.
+    `rigid` (joints,) and `body_regressor` (6, 10) are of the motion in `axes`. `estimate` is the
+    payload, then the changes of Coulomb and viscous friction, shape (10 + 2 joints,).
     """
-    count = len(axes)
+    count, friction_change = len(axes), estimate[PAYLOAD:]
     velocity, acceleration, load = work[0], work[1], work[2]
     for index, axis in enumerate(axes):
-        carried = payload_torque(jacobian, body_regressor, payload, index)
+        carried = payload_torque(jacobian, body_regressor, estimate, index)
         load[index] = rigid[index] + law.estimator * carried
-        pull = law.dynamics * _FRICTION_PULL * law.bandwidth * axis.error
-        velocity[index], acceleration[index] = axis.velocity + pull, axis.acceleration
+        velocity[index], acceleration[index] = axis.velocity, axis.acceleration
         motors[index].coulomb = max(axis.coulomb + law.estimator * friction_change[index], 0.0)
         viscous = axis.viscous + law.estimator * friction_change[count + index]
         motors[index].viscous = max(viscous, 0.0)
@@ -234,7 +234,9 @@ def command(
 
 @kernel
 def _adapted(axis: Axis, law: Law, weights: Vector, direction: float, dt: float) -> float:
-    error = mrac.teaching_error(axis.error, axis.velocity_error, law.bandwidth, law.dead_zone)
+    # A joint that sticks does not answer, so learning from it only winds up its next move.
+    dead_zone = law.dead_zone * (1.0 if abs(axis.velocity) > _SHARP_SIGN else _DEAD_ZONE_AT_REST)
+    error = mrac.teaching_error(axis.error, axis.velocity_error, law.bandwidth, dead_zone)
     # Anti-windup: nothing is learned from an error that the limits keep the torque from mending.
     learning = law.adapting and axis.shortfall * error <= 0.0
     lesson = axis.adaptation_gain * law.bandwidth**2 * error * dt if learning else 0.0

@@ -80,6 +80,13 @@ class Estimator:
         """Take over the settings that may change."""
         self._drift[self._friction_states] = (settings.friction_drift * self._friction_size) ** 2
 
+    def compile(self) -> None:
+        """Run the kernels once, and leave the beliefs as they were."""
+        beliefs, rest = self.beliefs.copy(), np.zeros(len(self._signals))
+        self.weighing_left = 1.0
+        self.update(0.0, rest, rest + 1.0, learning=True)
+        self.beliefs[:], self.weighing_left = beliefs, 0.0
+
     @property
     def friction(self) -> Vector:
         """Coulomb (Nm), then viscous friction (Nm s/rad), shape (2 joints,)."""

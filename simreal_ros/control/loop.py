@@ -56,6 +56,7 @@ class ControlLoop:
         self._tick = Tick(model, settings, self.envelope)
         self._supervisor = Supervisor(model.arm, self._tick.alarms, latching=self._commanding)
         self._learning = Learning(self._tick, settings, self.envelope)
+        self._summarise = reports.summariser(self._tick)
         self._count = len(model.joints)
         self._time = 0.0  # runs on where stamps jump
         self._fresh = True  # the next state begins a stream
@@ -66,8 +67,8 @@ class ControlLoop:
         self._engaged = self._commanding
         self._braking: Fallback | None = None
         self._applied: Status | None = None
-        self._learning.weigh(STARTING_TIME)
         self._compile()
+        self._learning.weigh(STARTING_TIME)
 
     def step(
         self,
@@ -125,8 +126,7 @@ class ControlLoop:
 
     def follow(self, trajectory: Trajectory) -> None:
         """Replace the motion with `trajectory`, or raise `InputError` or `RefusedError`."""
-        for _ in self.follow_in_slices(trajectory):
-            pass
+        deque(self.follow_in_slices(trajectory), maxlen=0)
 
     def follow_in_slices(self, trajectory: Trajectory) -> Iterator[None]:
         """`follow`, yielding after each short piece of work so that `step` can run in between."""
@@ -270,19 +270,22 @@ class ControlLoop:
         """Torque, heat and the wrench at the tool."""
         return reports.loads(self._tick)
 
+    def summarise(self, row: Vector) -> None:
+        """Fill `row`, shape (3 + 4 joints,), with the figures of `replay.Replayed`, in its order."""
+        self._summarise(row)
+
     def history(self) -> History:
         """A copy of the last 10 s of joint states."""
         return History(self.model.joints, self._tick.history.rows.copy())
 
     def _compile(self) -> None:
-        scratch = Tick(self.model, self.settings, self.envelope)
-        scratch.compile()
-        reports.loads(scratch)
+        """Call the kernels that the passes do not, so that none is compiled while the arm moves."""
+        self._tick.estimator.compile()
+        self.loads()
         if self._commanding:
             still = np.zeros((3, self._count))
             staying = Trajectory(np.ones(1), still[:1])
-            for _ in admit(staying, 0.0, still, self.model.arm, self.envelope):
-                pass
+            deque(admit(staying, 0.0, still, self.model.arm, self.envelope))
 
     def _begin_stream(self) -> None:
         self._fresh = False

@@ -57,12 +57,13 @@ def propagate_doubt(
             weight = link_regressor[index, parameter]
             for k in range(len(error)):
                 error[k] += weight * factor[parameter, k]
-        joint.model_variance = 0.0
+        coulomb, viscous = PAYLOAD + index, PAYLOAD + count + index
+        learned = abs(trusted[coulomb, 0]) + abs(trusted[viscous, 0] * row[SPEED])
+        joint.model_variance = (joint.friction_error * learned) ** 2
         for k in range(len(error)):
             joint.model_variance += error[k] ** 2
 
         joint.trusted_variance = _variance(trusted, row, index, count, PAYLOAD if weighing else 0)
-        coulomb = PAYLOAD + index
         joint.friction_change = trusted[coulomb, 0] + math.sqrt(trusted[coulomb, 1 + coulomb])
         moving |= abs(row[SPEED]) > _MOVING
     return moving

@@ -30,6 +30,7 @@ _CUTOFF_SHARE = 0.4  # of the state rate in Hz, as rad/s
 _SETTLING = 10.0  # time constants
 _STICKING_SPEED = 0.03  # rad/s
 _STICTION_RATIO = 1.25  # of sliding friction; models fitted to motion fall short at rest
+_UNCALIBRATED_FRICTION_ERROR = 0.2  # Coulomb and viscous terms are a crude fit to a real gear
 _NOISE_SIGMAS = 4.5
 _PREDICTED_SIGMAS = 3.5
 _JITTER_SIGMAS = 7.0  # of the residual's fast part, which is about two thirds of its noise
@@ -47,6 +48,7 @@ class Observed:
     jitter: float  # variance of the residual's fast part
     model_variance: float  # from the doubt about the arm's own parameters
     trusted_variance: float  # from the doubt about the trusted payload and friction
+    friction_error: float  # share of the learned friction that may be wrong
     measured_threshold: float
     threshold_scale: float
 
@@ -63,7 +65,13 @@ class Observer:
         self.signals = self.stages[-1]
         measured = model.contact_threshold
         measured = _NOISE_SIGMAS * model.noise if measured is None else measured
-        fill(self.joints, offset=model.drive.offset, measured_threshold=measured)
+        friction_error = 0.0 if model.calibrated else _UNCALIBRATED_FRICTION_ERROR
+        fill(
+            self.joints,
+            offset=model.drive.offset,
+            measured_threshold=measured,
+            friction_error=friction_error,
+        )
 
 
 @kernel

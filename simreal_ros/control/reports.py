@@ -1,9 +1,17 @@
 """Reading the loop's state out into the snapshots of `telemetry`."""
 
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 
+from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.control import kalman
+from simreal_ros.control.boxing import bare
+from simreal_ros.control.controller import Axis
 from simreal_ros.control.observer import PAYLOAD
+from simreal_ros.control.passes import Switches
 from simreal_ros.control.telemetry import (
     FrictionReport,
     LoadReport,
@@ -13,8 +21,9 @@ from simreal_ros.control.telemetry import (
     UncertaintyReport,
 )
 from simreal_ros.control.tick import Tick
-from simreal_ros.model.compiled import column
+from simreal_ros.model.compiled import column, kernel
 from simreal_ros.model.payload import Payload
+from simreal_ros.safety.contact import Contact
 from simreal_ros.safety.guards import times_left
 
 _LEAST_MASS = 0.05  # kg
@@ -98,6 +107,32 @@ def loads(tick: Tick) -> LoadReport:
     return LoadReport(
         torque_share=np.abs(column(guards, "torque")) / column(guards, "torque_limit"),
         heat=column(guards, "heat").copy(),
-        time_left=times_left(guards),
+        time_left=times_left(bare(guards)),
         external_wrench=(wrench.reshape(2, 3) @ arm.tool_pose(position)[:3, :3]).ravel(),
     )
+
+
+def summariser(tick: Tick) -> Callable[[Vector], None]:
+    """A function that fills a row with the main figures, quickly enough for every tick."""
+    tables = map(bare, (tick.observer.contact, tick.controller.axes, tick.switches))
+    return partial(_summarise, *tables, tick.estimator.belief, tick.doubt)
+
+
+@kernel
+def _summarise(
+    contact: Sequence[Contact],
+    axes: Sequence[Axis],
+    switches: Sequence[Switches],
+    belief: Matrix,
+    doubt: Vector,
+    row: Vector,
+) -> None:
+    count, variance = len(axes), belief[0, 1]
+    for sensitivity in belief[0, 1 + len(belief) :]:
+        variance += sensitivity**2
+    row[0], row[1], row[2] = belief[0, 0], math.sqrt(variance), doubt[0]
+    for index, axis in enumerate(axes):
+        row[3 + index] = -contact[index].residual if switches[0].observing else 0.0
+        row[3 + count + index] = contact[index].threshold
+        row[3 + 2 * count + index] = max(axis.coulomb + belief[PAYLOAD + index, 0], 0.0)
+        row[3 + 3 * count + index] = max(axis.viscous + belief[PAYLOAD + count + index, 0], 0.0)

@@ -38,6 +38,7 @@ class Guard:
     demand: float  # wanted, before the limits
     external_torque: float
     friction: float  # as estimated, at 1 rad/s
+    foreign_acceleration: float  # of a joint that another controller drives; else 0
 
     lower: float
     upper: float
@@ -135,6 +136,9 @@ def _limits(
 ) -> int:
     # Only motion towards a limit trips, so that a joint beyond one can be reset and brought back.
     end = position + stopping_distance(speed, guard.acceleration, guard.jerk)
+    if speed * guard.foreign_acceleration < 0.0:  # it may be braking harder than we could
+        distance = speed**2 / (2.0 * abs(guard.foreign_acceleration))
+        end = position + math.copysign(min(distance, abs(end - position)), speed)
     if speed > REST_SPEED and end > guard.upper:
         return trip(alarms, Cause.POSITION_LIMIT, index, end, guard.upper)
     if speed < -REST_SPEED and end < guard.lower:

@@ -1,0 +1,121 @@
+"""`simreal replay`: the online estimator and monitors over a log."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from simreal_ros.calibration.plausibility import check_plausible
+from simreal_ros.cli import output
+from simreal_ros.cli.log_options import TopicOption, check_output
+from simreal_ros.cli.options import (
+    ConfigOption,
+    JointsOption,
+    ModelOption,
+    ToolFrameOption,
+    UrdfOption,
+    parameters_from,
+)
+from simreal_ros.cli.replay_digest import Digest
+from simreal_ros.configuration import joint_names, load_model, loop_settings
+from simreal_ros.control.loop import ControlLoop
+from simreal_ros.control.replay import Replayed, replay
+from simreal_ros.logs import CsvWriter, stream_log
+
+_COLUMNS = (
+    "time",
+    "payload/mass",
+    "payload/mass_stddev",
+    "safety/state",
+    "safety/reason",
+    "uncertainty/disagreement",
+)
+_JOINT_COLUMNS = ("external_torque", "coulomb", "viscous")
+_MOST_EVENTS_SHOWN = 10
+
+
+def run(
+    log: Annotated[Path, typer.Argument(help="A rosbag2, a ROS 1 bag or a CSV file.")],
+    out: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
+    model: ModelOption = None,
+    urdf: UrdfOption = None,
+    config: ConfigOption = None,
+    joints: JointsOption = None,
+    tool_frame: ToolFrameOption = None,
+    topic: TopicOption = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the run to this PNG, SVG or PDF.")] = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Run the online estimator and monitors over a log, in observe mode."""
+    check_output(out, [log])
+    parameters = parameters_from(
+        config, urdf=urdf, model=model, joints=joints, tool_frame=tool_frame, mode="observe"
+    )
+    if plot:
+        from simreal_ros.cli import replay_plot
+
+        replay_plot.check_destination(plot)
+    arm = load_model(parameters)
+    pieces = stream_log(log, joint_names(parameters, arm).on_topics, topic)
+    first = next(pieces)
+    check_plausible(arm, first)
+
+    columns = [*_COLUMNS, *(f"{joint}/{name}" for name in _JOINT_COLUMNS for joint in arm.joints)]
+    digest = Digest()
+    with output.progress() as report, CsvWriter(out, columns, digits=6) as writer:
+        report("Loading the loop", 0.0)
+        loop = ControlLoop(arm, loop_settings(parameters, arm))
+        report("Replaying", 0.0)
+        for piece in replay(loop, chain([first], pieces)):
+            _write(writer, piece)
+            digest.add(piece)
+            while loop.notices:
+                output.warn(loop.notices.popleft())
+    if plot:
+        replay_plot.draw(digest, arm.joints, f"{log.name} through the loop", plot)
+    _print_result(loop, digest, as_json=as_json)
+
+
+def _write(writer: CsvWriter, piece: Replayed) -> None:
+    writer.write(
+        piece.time,
+        piece.mass,
+        piece.mass_stddev,
+        np.array([status.state.name for status in piece.statuses]),
+        np.array([status.reason.value for status in piece.statuses]),
+        piece.disagreement,
+        *(getattr(piece, name) for name in _JOINT_COLUMNS),
+    )
+
+
+def _print_result(loop: ControlLoop, digest: Digest, *, as_json: bool) -> None:
+    payload, friction = loop.payload(), loop.friction()
+    fields = ("coulomb", "coulomb_stddev", "viscous", "viscous_stddev")
+    rows = np.column_stack([getattr(friction, field) for field in fields])
+    by_joint = dict(zip(loop.model.joints, rows, strict=True))
+    if as_json:
+        output.result_json(
+            {
+                "samples": digest.samples,
+                "duration": digest.duration,
+                "payload": {"mass": payload.mass, "mass_stddev": payload.mass_stddev},
+                "friction": {j: dict(zip(fields, row, strict=True)) for j, row in by_joint.items()},
+                "event_count": digest.event_count,
+                "events": [
+                    {"time": time, "state": s.state.name, "reason": s.reason.value, "text": s.text}
+                    for time, s in digest.events
+                ],
+            }
+        )
+        return
+    output.result(f"{digest.samples} samples, {digest.duration:.1f} s")
+    output.result(f"Payload at the end: {payload.mass:.3f} ± {payload.mass_stddev:.3f} kg")
+    output.table(
+        ["joint", "Coulomb, Nm", "viscous, Nm s/rad"],
+        [[j, f"{c:.2f} ± {dc:.2f}", f"{v:.2f} ± {dv:.2f}"] for j, (c, dc, v, dv) in by_joint.items()],
+    )
+    output.result(f"Alarms: {digest.event_count or 'none'}")
+    for time, status in digest.events[:_MOST_EVENTS_SHOWN]:
+        output.result(f"  {time:8.3f} s  {status.state.name} ({status.reason.value}): {status.text}")
