@@ -5,8 +5,10 @@
 The random trajectories have the optimised cycle's duration and limits. Each is a Fourier series of
 five harmonics with random coefficients, the usual family for excitation, and is made as large as
 the limits allow: each joint by itself up to its range, speed and acceleration, then all together
-until the arm is clear of itself and the floor and within its torque. The last column leaves that
-shrinking out, so its trajectories may collide: it is the harder comparison.
+until the arm is clear of itself and the floor and within its torque.
+
+Two harder comparisons follow: the same series without that shrinking, so that they may collide, and
+the plan's own random roaming, which steers round obstacles and takes each joint across its range.
 """
 
 import sysconfig
@@ -15,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_ros.calibration.excitation import Request, design_plan
+from simreal_ros.calibration.excitation import Request, design_plan, patterns
 from simreal_ros.calibration.excitation.feasibility import Feasibility
 from simreal_ros.calibration.excitation.information import BaseRegressor
 from simreal_ros.calibration.excitation.motion import Segment
@@ -73,14 +75,18 @@ def compare(name: str, urdf: Path) -> None:
     ours = median_condition([cycle])
     feasible = median_condition([limits.fitted(segment) for segment in largest])
     reckless = median_condition(largest)
+    roaming = median_condition(
+        [patterns.roam(limits, cycle.duration, (0.3, 1.0), random) for _ in range(DRAWS)]
+    )
+    others = (f"{each:.0f} ({each / ours:.1f}x)" for each in (feasible, reckless, roaming))
     print(
         f"| {name} | {seconds:.0f} | {plan.motion('excitation').duration:.0f} | {ours:.0f} "
-        f"| {feasible:.0f} ({feasible / ours:.1f}x) | {reckless:.0f} ({reckless / ours:.1f}x) |"
+        f"| {' | '.join(others)} |"
     )
 
 
 if __name__ == "__main__":
-    print("| arm | design, CPU s | motion, s | optimised | random | random, unshrunk |")
-    print("|---|---|---|---|---|---|")
+    print("| arm | design, CPU s | motion, s | optimised | random | unshrunk | roam |")
+    print("|---|---|---|---|---|---|---|")
     for arm_name, arm_urdf in ARMS.items():
         compare(arm_name, arm_urdf)

@@ -6,6 +6,7 @@ The kernels stay in one file because numba's cache watches only the file that de
 import math
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,7 +23,6 @@ _GEAR_DAMPING = 0.0015  # s; over a physics step, it keeps a spring stable on th
 class Joint:
     """One joint's `Drives`, its firmware's settings and its state, as a row of a kernel's table."""
 
-    __annotations__ = {field.name: float for field in fields(Drives)}
     stiffness: float  # Nm/rad; 0 on rigid hardware
     binding: float  # Nm of extra dry friction
     cancelled: float  # share of friction that the firmware cancels
@@ -39,6 +39,13 @@ class Joint:
     warmth: float  # 0 cold, 1 warm
     count: float  # rad, the encoder's last reading
     speed: float  # rad/s, the driver's estimate
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, field_of_drives: str) -> float: ...
+
+
+Joint.__annotations__ |= {field.name: float for field in fields(Drives)}
 
 
 def joint_table(hardware: Hardware) -> Sequence[Joint]:

@@ -1,6 +1,7 @@
 """The true parameters of one simulated arm, which its URDF does not tell."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -86,8 +87,9 @@ class Hardware:
         if np.all(self.drives.stribeck_speed):
             names.append("stribeck_speed")
         count = len(self.arm.joints)
+        columns: dict[str, Any] = {name: self.of_joints(name).tolist() for name in names}
         motors = tuple(
-            Motor(joint, **{name: float(self.of_joints(name)[joint]) for name in names})
+            Motor(joint, **{name: values[joint] for name, values in columns.items()})
             for joint in range(count)
         )
         return ArmModel(

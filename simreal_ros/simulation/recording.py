@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simreal_ros.arrays import Matrix
 from simreal_ros.logs.log import JointLog
 
 if TYPE_CHECKING:  # MuJoCo is an extra, and this package is imported without it
@@ -52,7 +53,7 @@ def record(
     )
 
 
-def _approach(twin: "Twin", goal: ArrayLike) -> None:
+def _approach(twin: "Twin", goal: Matrix) -> None:
     twin.follow([1.0], goal)  # checks the goal's shape before it is used
     distance = float(np.abs(goal - twin.truth().position).max())
     duration = distance / _APPROACH_SPEED + _SETTLING

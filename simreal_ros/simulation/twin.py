@@ -100,7 +100,7 @@ class Twin:
         noise, self._losses = (np.random.default_rng([seed, stream]) for stream in (1, 2))
         dt = 1.0 / (rate * self._substeps)
         self._plant = Plant(self.hardware, robot, dt, _checked_start(arm, position), noise)
-        fill(self._plant.joints, wraps=arm.continuous & wraps)
+        fill(self._plant.joints, wraps=np.where(arm.continuous, float(wraps), 0.0))
         self.faults = Faults(self._plant)
         self.set_payload(Payload.point(robot.compensated_mass, robot.compensated_center))
 

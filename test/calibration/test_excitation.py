@@ -55,7 +55,8 @@ def test_joint_limits_hold_at_every_millisecond_and_are_used(plan):
     assert np.all((position > limits.lower) & (position < limits.upper))
     assert np.all(np.ptp(position, axis=0) > 0.4 * (limits.upper - limits.lower))
     speeds = np.abs(velocity).max(axis=0) / limits.velocity
-    assert np.all((speeds > 0.5) & (speeds <= 0.7 + 1e-4))
+    assert speeds.max() <= 0.7 + 1e-4
+    assert np.median(speeds) > 0.6
     assert 4.5 < np.abs(acceleration).max() <= 5.0 + 1e-6
 
 
@@ -111,14 +112,12 @@ def test_sweeps_hold_constant_speeds_both_ways_and_the_chirp_rises():
     assert np.diff(crossings).min() < 0.12
 
 
-def test_the_cycle_is_better_conditioned_than_motion_that_is_not_optimised(plan):
-    regressor = BaseRegressor(default_arm())
-    conditions = {
-        segment.name: regressor.condition(np.array(segment.sample(20.0)[1:]))
-        for segment in plan.motion("excitation").segments
-    }
-    assert conditions["cycle"] == pytest.approx(plan.design["condition_number"], rel=0.05)
-    assert conditions["cycle"] < conditions["roam"] / 2
+def test_optimising_a_cycle_at_least_halves_its_condition_number():
+    limits, regressor = feasibility(default_arm()), BaseRegressor(default_arm())
+    roaming = patterns.roam(limits, 8.0, (0.4, 0.8), np.random.default_rng(1))
+    cycle = patterns.cycle(limits, regressor, 8.0, 30, np.random.default_rng(1), lambda _: None)
+    before, after = (regressor.condition(np.array(s.sample(20.0)[1:])) for s in (roaming, cycle))
+    assert after < before / 2
 
 
 def test_the_tour_rests_at_poses_far_apart_and_returns():

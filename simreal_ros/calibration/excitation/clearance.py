@@ -8,7 +8,7 @@ import coal
 import numpy as np
 import pinocchio as pin
 
-from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.excitation.request import Request
 from simreal_ros.calibration.excitation.shapes import Shape, arm_shapes
 from simreal_ros.errors import InputError
@@ -59,9 +59,9 @@ class Clearance:
         """The least distance of any pair over what it must keep; below 1 is too close."""
         return min((share for share, *_ in self._nearest(position)), default=np.inf)
 
-    def intrusion(self, position: Vector, margin: float) -> tuple[float, Vector | float]:
+    def intrusion(self, position: Vector, margin: float) -> tuple[float, Vector]:
         """The squared shortfall from `margin`, and its gradient by `position`."""
-        total, gradient = 0.0, 0.0
+        total, gradient = 0.0, np.zeros(len(position))
         for share, wanted, pair, result in self._nearest(position):
             if share < margin:
                 total += (margin - share) ** 2
@@ -139,7 +139,7 @@ class Clearance:
             distances.append([result.min_distance for result in state.distanceResults])
         return np.array(distances)
 
-    def _activated(self, chosen: Vector) -> pin.GeometryData:
+    def _activated(self, chosen: Mask) -> pin.GeometryData:
         state = pin.GeometryData(self._geometry)
         for pair in np.flatnonzero(~chosen).tolist():
             state.deactivateCollisionPair(pair)

@@ -17,7 +17,8 @@ _SAMPLES_PER_STEP = 4
 _AIM = 0.96  # share of each limit at which its penalty begins
 _ROOM = 1.6  # clearances at which their penalty begins
 _CLEARANCE_WEIGHT = 0.1
-_STAGES = ((3.0, 0.3), (30.0, 0.4), (300.0, 0.3))  # weight of the penalties, share of the effort
+_FIRM = 3.0  # least weight for clearance: a path that slips through an obstacle stays there
+_STAGES = ((0.1, 0.4), (2.0, 0.3), (50.0, 0.3))  # weight of the penalties, share of the effort
 _REPAIRS = 4
 
 
@@ -50,7 +51,7 @@ def repaired(segment: Segment, feasibility: Feasibility) -> Segment:
         breaches = feasibility.misplaced_times(segment)
         if not len(breaches):
             break
-        times, weight = np.r_[times, breaches[:: len(breaches) // 30 + 1]], 3.0 * weight
+        times, weight = np.r_[times, breaches[:: len(breaches) // 30 + 1]], 5.0 * weight
         stay = staying_near(segment.at(times).position)
         segment = _Problem(segment, times, stay, feasibility, weight).solve(20)
     return feasibility.fitted(segment)
@@ -78,6 +79,7 @@ class _Problem:
     ) -> None:
         self._segment, self._cost, self._limits = segment, cost, feasibility
         self._weight = weight * _SAMPLES_PER_STEP * 10 / len(times)
+        self._clearance_weight = _CLEARANCE_WEIGHT * max(1.0, _FIRM / weight)
         unit = replace(segment, points=np.eye(len(segment.points)))
         self._basis = np.array(unit.at(times)[1:])  # from control points to states
         # In units of each joint's speed, so that slow and prismatic joints weigh as much as others.
@@ -115,14 +117,14 @@ class _Problem:
         speed, gradient[1] = _excess(states[1], limits.bounds.velocity)
         acceleration, gradient[2] = _excess(states[2], limits.bounds.acceleration)
         torque, by_torque = _excess(limits.torque(*states), limits.torque_limit)
-        for row in np.flatnonzero(by_torque.any(axis=1)):
+        for row in np.flatnonzero(by_torque.any(axis=1)).tolist():
             gradient[:, row] += limits.torque_gradient(states[:, row].copy(), by_torque[row])
         total = speed + acceleration + torque
         for row, position in enumerate(states[0]):
             intrusion, slope = limits.clearance.intrusion(position, _ROOM)
             if intrusion:
-                total += _CLEARANCE_WEIGHT * intrusion
-                gradient[0, row] += _CLEARANCE_WEIGHT * slope
+                total += self._clearance_weight * intrusion
+                gradient[0, row] += self._clearance_weight * slope
         return total, gradient
 
 

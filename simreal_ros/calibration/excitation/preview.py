@@ -19,7 +19,7 @@ _TOOL_COLOURS = {"excitation": "#0072b2", "validation": "#d55e00"}
 def save_preview(plan: Plan, arm: Arm, path: Path) -> None:
     """Draw the joints against time, and the tool's path from above and from two sides."""
     figure = Figure(figsize=(13, 9), layout="constrained")
-    upper, lower = figure.subfigures(2, 1, height_ratios=(3, 2))
+    upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=(3, 2))[:, 0]
     widths = [motion.duration for motion in plan.motions.values()]
     grid = upper.subplots(3, len(widths), sharex="col", sharey="row", width_ratios=widths)
     views = dict(zip(((0, 1), (0, 2), (1, 2)), lower.subplots(1, 3), strict=True))
