@@ -66,6 +66,11 @@ def _from_folder(parameters: RobotParameters) -> ArmModel:
     changes = {key: value for key, value in changes.items() if value != ()}
     _check_agreement(changes, stored.conventions, parameters.model)
     if parameters.tool_frame not in ("", arm.tool_frame):
+        if stored.conventions.compensated_mass:
+            raise InputError(
+                f"tool_frame must stay {arm.tool_frame!r}: the model's robot.compensated_center "
+                "is in that frame."
+            )
         moved = Arm(arm.urdf, arm.joints, parameters.tool_frame, stored.conventions.gravity)
         arm = moved.with_link_parameters(arm.link_parameters)
     conventions = stored.conventions.model_copy(update=changes)

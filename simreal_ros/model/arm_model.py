@@ -36,6 +36,8 @@ class ArmModel:
         corrector: The ONNX ensemble, or None.
         calibrated: False for a bare URDF.
         cutoff: The band in which `noise` was measured, Hz; None for a bare URDF.
+        absorbed_load: The robot's compensated load during calibration, which the identified
+            inertias therefore include; ten parameters in the tool frame.
     """
 
     arm: Arm
@@ -49,6 +51,7 @@ class ArmModel:
     corrector: bytes | None = field(default=None, repr=False)
     calibrated: bool = False
     cutoff: float | None = None
+    absorbed_load: Vector = field(default_factory=lambda: np.zeros(10))
 
     @classmethod
     def uncalibrated(cls, arm: Arm, conventions: Conventions | None = None) -> "ArmModel":
@@ -92,6 +95,12 @@ class ArmModel:
         """Nm for each unit of reported effort, shape (joints,)."""
         return per_joint(self.conventions.effort_scale, 1.0, self.joints, "robot.effort_scale")
 
+    @property
+    def compensated_load(self) -> Vector:
+        """The load that the robot has been told of: ten parameters in the tool frame."""
+        robot = self.conventions
+        return Payload.point(robot.compensated_mass, robot.compensated_center).parameters
+
     @cached_property
     def robots_own_arm(self) -> Arm:
         """The arm whose weight the robot adds to commands, or leaves out of its effort.
@@ -100,10 +109,10 @@ class ArmModel:
         both ways, so that its error cancels.
         """
         arm, robot = self.arm, self.conventions
-        if not robot.effort_includes_gravity:
-            arm = Arm(arm.urdf, arm.joints, arm.tool_frame, robot.gravity)
-        load = Payload.point(robot.compensated_mass, robot.compensated_center)
-        return carrying(arm, load.parameters)
+        if robot.effort_includes_gravity:
+            return carrying(arm, self.compensated_load - self.absorbed_load)
+        as_described = Arm(arm.urdf, arm.joints, arm.tool_frame, robot.gravity)
+        return carrying(as_described, self.compensated_load)
 
     def torque_from_effort(self, position: Matrix, effort: Matrix) -> Matrix:
         """Reported effort as Nm with gravity; one sample (joints,) or many (samples, joints)."""

@@ -57,6 +57,7 @@ class ModelFile(Section):
     delay: NonNegative | None
     lag: NonNegative
     cutoff: Positive | None
+    absorbed_load: Annotated[tuple[float, ...], Field(min_length=10, max_length=10)] = (0.0,) * 10
     has_corrector: bool
     covariance: tuple[tuple[float, ...], ...]
 
@@ -95,6 +96,7 @@ class ModelFile(Section):
             "delay": model.delay,
             "lag": model.lag,
             "cutoff": model.cutoff,
+            "absorbed_load": model.absorbed_load.tolist(),
             "has_corrector": model.corrector is not None,
             "covariance": [row[: i + 1] for i, row in enumerate(model.covariance.tolist())],
         }
@@ -121,6 +123,7 @@ class ModelFile(Section):
             delay=self.delay,
             lag=self.lag,
             cutoff=self.cutoff,
+            absorbed_load=np.array(self.absorbed_load),
             conventions=self.robot,
             corrector=corrector,
             calibrated=self.calibrated,
