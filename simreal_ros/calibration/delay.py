@@ -14,7 +14,7 @@ from simreal_ros.model.arm_model import ArmModel
 _WINDOW = 1.0  # s
 _FEWEST_WINDOWS = 4
 _MOST_SAMPLES = 200_000  # of each log
-_HIGHEST_FREQUENCY = 100.0  # Hz
+_LOWEST_FREQUENCY, _HIGHEST_FREQUENCY = 2.0, 100.0  # Hz
 _COHERENCE = (0.5, 0.999)  # below it a band is noise; above it, it counts no further
 _LONGEST = 0.1  # s, of delay and of lag
 _LOOSEST = 0.002  # s; a sum of delay and lag that is less certain is not reported
@@ -79,7 +79,7 @@ def _transfers(model: ArmModel, log: JointLog) -> Iterator[_Transfer]:
     frequency, cross = signal.csd(command, torque, **options)
     sent, felt = (signal.welch(values, **options)[1] + 1e-30 for values in (command, torque))
     coherence = np.minimum(np.abs(cross) ** 2 / (sent * felt), _COHERENCE[1])
-    in_band = (frequency * _WINDOW >= 2) & (frequency <= min(_HIGHEST_FREQUENCY, rate / 4))
+    in_band = (frequency >= _LOWEST_FREQUENCY) & (frequency <= min(_HIGHEST_FREQUENCY, rate / 4))
     weight = np.sqrt(len(command) / (_WINDOW * rate) * sent / (felt * (1 - coherence)))
     for joint, used in enumerate(in_band & (coherence.T > _COHERENCE[0])):
         if np.count_nonzero(used) >= 3:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
+from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.filtering import (
@@ -22,6 +22,7 @@ from simreal_ros.model.arm_model import ArmModel
 
 _LONGEST_BRIDGE = 0.05  # s; a longer gap splits the log, unless it is only a few samples
 _WORKING_RATE = 125.0  # Hz; the least that resolves a reversal of friction
+_SLOWEST_RATE = 1.0  # Hz; slower logs are interpolated no finer than this one
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Stretch:
         return float(self.log.time[-1] - self.log.time[0])
 
     def motion(self, cutoff: float) -> Motion:
-        """Filtered for use below `cutoff` Hz, and thinned to the rate that this needs."""
+        """Filtered for use below `cutoff` Hz, at the rate that this needs."""
         log, rate = self.log, self.rate
         band = 2 * min(cutoff, rate / SAMPLES_PER_CYCLE)
         position = low_pass(log.position, rate, band, trend=2)
@@ -71,14 +72,21 @@ class Stretch:
         if log.velocity is not None:
             velocity = _in_step(low_pass(log.velocity, rate, band), velocity, rate)
         stride = max(1, int(rate / max(_WORKING_RATE, 6 * band)))
-        kept = slice(None, None, stride)
+        parts = max(1, round(_WORKING_RATE / max(rate, _SLOWEST_RATE)))
+
+        def regridded(values: Matrix) -> Matrix:
+            if parts == 1:
+                return values[::stride].copy()
+            steps = np.arange(len(values))
+            return np.asarray(CubicSpline(steps, values)(np.arange(steps[-1] * parts + 1) / parts))
+
         return Motion(
-            log.time[kept].copy(),
-            rate / stride,
-            position[kept].copy(),
-            velocity[kept].copy(),
-            derivative(velocity, rate)[kept].copy(),
-            None if log.effort is None else low_pass(log.effort, rate, band)[kept].copy(),
+            regridded(log.time - log.time[0]) + log.time[0],
+            rate * parts / stride,
+            regridded(position),
+            regridded(velocity),
+            regridded(derivative(velocity, rate)),
+            None if log.effort is None else regridded(low_pass(log.effort, rate, band)),
         )
 
 

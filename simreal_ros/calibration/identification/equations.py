@@ -54,15 +54,10 @@ class Belief:
         """The log probability of the data under this prior, up to a constant."""
         after = self.updated(gram)
         step = after.mean - self.mean
-        misfit = loss(gram, after.mean) + step @ self.precision @ step
+        extended = np.append(after.mean, -1.0)
+        misfit = extended @ gram @ extended + step @ self.precision @ step
         shrinkage = np.linalg.slogdet(after.precision)[1] - np.linalg.slogdet(self.precision)[1]
         return float(-(misfit + shrinkage) / 2)
-
-
-def loss(gram: Matrix, parameters: Vector) -> float:
-    """The weighted sum of squared errors."""
-    extended = np.append(parameters, -1.0)
-    return float(extended @ gram @ extended)
 
 
 class Equations:
@@ -96,8 +91,8 @@ class Equations:
 
     def cross_validate(
         self, prior: Prior, columns: Sequence[Column]
-    ) -> tuple[Vector, Matrix, Vector]:
-        """Parameters from all rows and without each fold, and the loss on that fold.
+    ) -> tuple[Vector, Matrix]:
+        """The parameters from all rows, and those without each fold.
 
         Coefficients that would be negative are held at zero.
         """
@@ -109,7 +104,13 @@ class Equations:
             belief = belief.pinned(negative, total)
             bounded &= ~negative
         partial = np.array([belief.updated(total - gram).mean for gram in grams])
-        return whole, partial, np.array([loss(*pair) for pair in zip(grams, partial, strict=True)])
+        return whole, partial
+
+    def held_out_losses(self, prior: Prior, columns: Sequence[Column]) -> Matrix:
+        """Weighted squared errors on each fold when it is not fitted, shape (folds, joints)."""
+        partial = self.cross_validate(prior, columns)[1]
+        error = self.rows.torque - fitted_torque(self.rows, columns, partial)
+        return np.add.reduceat(self.weights * error**2, [fold.start for fold in self.rows.folds])
 
     def _joint_products(self, joint: int, columns: tuple[Column, ...]) -> tuple[Matrix, Matrix]:
         own = np.array([*(column.values[joint] for column in columns), self.rows.torque[:, joint]])
@@ -127,7 +128,8 @@ def fitted_torque(rows: Rows, columns: Sequence[Column], parameters: Matrix) -> 
     each = np.broadcast_to(parameters, (len(rows.folds), parameters.shape[-1]))
     for fold, values in zip(rows.folds, each, strict=True):
         torque[fold] = (rows.rigid[:, fold] @ values[:links]).T
-        for column, value in zip(columns, values[links:], strict=True):
-            for joint, unit in column.values.items():
-                torque[fold, joint] += value * unit[fold]
+    sizes = [fold.stop - fold.start for fold in rows.folds]
+    for column, values in zip(columns, each.T[links:], strict=True):
+        for joint, unit in column.values.items():
+            torque[:, joint] += np.repeat(values, sizes) * unit
     return torque

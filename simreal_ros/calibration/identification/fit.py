@@ -26,6 +26,9 @@ from simreal_ros.model.drive import Drive, Motor
 
 _SELECTION_PASSES = 2
 _REFINEMENTS = 4
+# Effort and position are never sampled at quite the same time. No amount of data averages that
+# out: it turns viscous friction into inertia, so it goes into the covariance.
+_SKEW = 0.0005  # s
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def identify(rows: Rows, prior: ArmModel, progress: Callable[[float], None]) -> 
     fit = Fit(rows, Prior.around(prior))
     for done in range(_SELECTION_PASSES):
         progress((1 + done) / (2 + _SELECTION_PASSES))
-        fit.select(shared_motors=done == 0)
+        fit.select()
     progress((1 + _SELECTION_PASSES) / (2 + _SELECTION_PASSES))
     fit.prior, fit.forms = share_load_friction(fit.prior, fit.forms, fit.values)
     fit.settle()
@@ -72,7 +75,8 @@ class Fit:
         self._columns = self._new_columns()
         spread = 0.1 * rows.torque.std(axis=0) + 1e-3 * prior.scale
         self.equations = Equations(rows, np.ones_like(rows.torque) / spread**2)
-        self.settle(rounds=3)
+        self.settle(rounds=2)
+        self._find_shared_motors()
         self._columns = self._new_columns()
 
     @property
@@ -84,18 +88,17 @@ class Fit:
         """Bring weights and prior in line with the present law."""
         rows, columns = self.rows, self.columns
         for _ in range(rounds):
-            whole, partial, _ = self.equations.cross_validate(self.prior, columns)
+            whole, partial = self.equations.cross_validate(self.prior, columns)
             errors = (rows.torque - fitted_torque(rows, columns, p) for p in (whole, partial))
             self.equations = Equations(rows, row_weights(rows, *errors, self.prior.scale))
             gram = self.equations.grams(columns).sum(axis=0)
             self.prior = most_probable_prior(self.prior, columns, gram)
         self._solve(columns)
 
-    def select(self, shared_motors: bool) -> None:
+    def select(self) -> None:
         """Choose each motor's law."""
         selection = Selection(self.equations, self._columns, self.prior, self.forms)
-        if shared_motors:
-            selection.choose_shared_motors()
+        selection.choose_shared_motors()
         selection.choose_friction()
         self.forms = selection.forms
         self.settle()
@@ -122,16 +125,28 @@ class Fit:
         before = Belief.before(self.prior, columns)
         covariance = before.updated(self.equations.grams(columns).sum(axis=0)).covariance
         inherited = covariance @ before.precision @ covariance
+        skew = Column(Key(0, "skew"), 0, dict(enumerate(self.rows.torque_rate.T)))
+        bias = covariance @ self.equations.grams([*columns, skew]).sum(axis=0)[-2, :-2] * _SKEW
         offset = np.array([self.values[Key(joint, "offset")] for joint in range(len(self._links))])
         model = replace(
             self.prior.model,
             arm=self._arm(),
-            drive=Drive(self._motors(), offset),
-            covariance=covariance,
+            drive=Drive(tuple(map(_without_chatter, self._motors())), offset),
+            covariance=covariance + np.outer(bias, bias),
             calibrated=True,
+            absorbed_load=self.prior.model.compensated_load,
         )
         keys = tuple(column.key for column in columns)
         return Identified(model, keys, inherited, self.rows.spread(shift))
+
+    def _find_shared_motors(self) -> None:
+        """A motor that turns while its joint rests looks like stiction, so weigh all rows alike."""
+        weights = self.equations.weights
+        even = Equations(self.rows, np.broadcast_to(weights.mean(axis=0), weights.shape))
+        selection = Selection(even, self._columns, self.prior, self.forms)
+        selection.choose_shared_motors()
+        self.forms = selection.forms
+        self.settle(rounds=2)
 
     def _solve(self, columns: Sequence[Column]) -> Vector:
         keys = [column.key for column in columns]
@@ -157,3 +172,8 @@ class Fit:
         arm = self._arm()
         load = np.concatenate([rigid_torque(arm, motion) for motion in self.rows.motions])
         return Columns(self.rows, load)
+
+
+def _without_chatter(motor: Motor) -> Motor:
+    """A sharp sign fits stiction without bias, but would chatter on measured velocity."""
+    return replace(motor, smoothing=max(motor.smoothing, Motor.smoothing))

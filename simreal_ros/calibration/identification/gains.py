@@ -78,7 +78,7 @@ def identify_gains(
     for step in range(6):
         fit.rescale()
         if step in (1, 3):
-            fit.select(shared_motors=step == 1)
+            fit.select()
         else:
             fit.settle(rounds=1)
     spread = fit.gain_spread()

@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.cluster.vq import kmeans2
 
 from simreal_ros.arrays import Matrix
+from simreal_ros.calibration.filtering import derivative
 from simreal_ros.calibration.signals import Motion
 from simreal_ros.model.arm import Arm
 
@@ -36,6 +37,7 @@ class Rows:
         window: From samples to rows, shape (rows, samples).
         rigid: The regressor of the links, shape (joints, rows, 10 joints).
         torque: Measured, Nm, shape (rows, joints).
+        torque_rate: Its derivative, Nm/s.
         sticking: The share of each window in which a joint barely moved, shape (rows, joints).
         folds: The rows of each fold.
         block: For each row, a smaller region within which errors are taken to be correlated.
@@ -59,6 +61,8 @@ class Rows:
         self.block = _regions(state[order], int(np.clip(self.dt.sum(), FOLDS, 4 * FOLDS)))
         self.window = window[order]
         self.torque: Matrix = self.window @ np.concatenate(torques)
+        slopes = [derivative(t, motion.rate) for t, motion in zip(torques, motions, strict=True)]
+        self.torque_rate: Matrix = self.window @ np.concatenate(slopes)
         self.sticking: Matrix = self.window @ np.exp(-((self.velocity / _STICKING_SPEED) ** 2))
         self.rigid = self._rigid_regressor(arm)
 

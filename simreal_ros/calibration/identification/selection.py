@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.arrays import Matrix
 from simreal_ros.calibration.identification.columns import Column, Columns, Form, Key
 from simreal_ros.calibration.identification.equations import Belief, Equations
 from simreal_ros.calibration.identification.prior import WIDTHS, Prior
@@ -13,7 +13,7 @@ from simreal_ros.model.drive import Motor
 
 Forms = tuple[Form, ...]
 
-_SMOOTHINGS = (0.01, 0.03, 0.1)  # rad/s
+_SMOOTHINGS = (0.002, 0.01, 0.03, 0.1)  # rad/s
 _DAHL_TRAVELS = (0.0003, 0.001, 0.003, 0.01, 0.03)  # rad
 _STRIBECK_SPEEDS = (0.03, 0.1, 0.3)  # rad/s
 _EXPONENTS = (0.3, 0.6)
@@ -23,7 +23,7 @@ _WIDTH_SPREAD = 1.0  # of the logarithm of each of the prior's widths
 # To be accepted, an addition must lower the held-out loss by this share of one joint's, and by
 # this many standard errors across the folds. Many shared motors are tried, so their bar is higher.
 _TERM_BAR = (0.01, 1.0)
-_MOTOR_BAR = (0.15, 2.0)
+_MOTOR_BAR = (0.6, 2.0)
 
 
 class Selection:
@@ -59,11 +59,12 @@ class Selection:
         for forms in candidates:
             if forms == self.forms or not np.isfinite(losses := self._validate(forms)).all():
                 continue
-            gains = self._losses - losses
-            hurdle = max(
-                bar[0] * self._losses.sum() / self._joints,
-                bar[1] * gains.std() * np.sqrt(len(gains)),
-            )
+            # As shares, so that a joint whose error is large is not written off as noisy.
+            both = (self._losses + losses).sum(axis=0) / 2 + 1e-300
+            gains = ((self._losses - losses) / both).sum(axis=1)
+            # One region in which an addition helps far more than elsewhere is no reason for doubt.
+            scatter = np.minimum(gains, np.sort(gains)[-2]).std() * np.sqrt(len(gains))
+            hurdle = max(bar[0], bar[1] * scatter)
             margin = gains.sum() - hurdle * np.sign(_size(forms) - _size(self.forms))
             if margin > best_margin:
                 best, best_margin = (forms, losses), margin
@@ -71,8 +72,8 @@ class Selection:
             self.forms, self._losses = best
         return best is not None
 
-    def _validate(self, forms: Forms) -> Vector:
-        return self._equations.cross_validate(self._prior, self._columns.of(forms))[2]
+    def _validate(self, forms: Forms) -> Matrix:
+        return self._equations.held_out_losses(self._prior, self._columns.of(forms))
 
 
 def most_probable_prior(prior: Prior, columns: list[Column], gram: Matrix) -> Prior:

@@ -8,7 +8,7 @@ import numpy as np
 from simreal_ros.calibration.identification.columns import Column, Columns, Form, Key
 from simreal_ros.model.drive import Motor
 
-# Lowest, typical and highest. A sharper sign than 0.01 rad/s would chatter on measured velocity.
+# Lowest, typical and highest.
 SHAPE_RANGES = {
     "stribeck_speed": (0.01, 0.07, 0.5),
     "exponent": (0.15, 0.45, 0.85),
