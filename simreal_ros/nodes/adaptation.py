@@ -129,6 +129,7 @@ class AdaptationNode(LifecycleNode):
         self._runner = self._loop = None
         for destroy, entity in created:
             destroy(entity)
+        runner.close()
 
     def _spin(self, runner: "Observer", interrupted: Event) -> None:
         spin_once, busy = self._events.spin_once, False

@@ -50,6 +50,10 @@ class Incidents:
         elif self._capacity:
             self._jobs.append(self._worker.submit(self._write, log, reason, time.time()))
 
+    def finish(self) -> None:
+        """Wait for the logs that are being written."""
+        self._worker.shutdown()
+
     def _write(self, make_log: Callable[[], JointLog], reason: str, now: float) -> None:
         log = replace(make_log(), joints=self._joints)
         if len(log.time) < 2:

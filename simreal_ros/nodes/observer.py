@@ -93,6 +93,10 @@ class Observer:
         """Begin to end. The arm is not ours, so it is not stopped."""
         self._leaving = True
 
+    def close(self) -> None:
+        """Once `finished`, wait for the logs that are being written."""
+        self._incidents.finish()
+
     def fail(self, error: Exception) -> None:
         """An error in our own code has come through."""
         status = Status(State.FAULT, Reason.INTERNAL, f"Monitoring has failed: {error!r}.")

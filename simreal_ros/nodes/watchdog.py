@@ -129,6 +129,7 @@ class Watchdog:
             self._log.warning(UNATTENDED)
         self._status = None
         self._send_heartbeat()
+        self._incidents.finish()
 
     def update(self) -> None:
         """Do what does not wait for a message."""

@@ -96,7 +96,7 @@ class OutsideArm:
     def publish(self, message):
         self._publisher.publish(message)
 
-    def step(self, *, applied=True):
+    def step(self):
         """Send one state, and return how many commands came."""
         self.collect()
         before, deadline = len(self.commands), time.monotonic() + self.patience
@@ -107,7 +107,7 @@ class OutsideArm:
             self.probe.while_waiting()
             self._events.spin_once(min(self.patience, 0.1))
         torque = None
-        if len(self.commands) > before and applied:
+        if len(self.commands) > before:
             torque = np.empty(len(self.order))
             torque[self.order] = self.commands[-1]
         self.twin.step(torque)
@@ -137,14 +137,14 @@ class OutsideArm:
             assert self.twin.time < end, f"{what} did not come; last status: {self.safety[-1:]}"
             self.step()
 
-    def start(self, nodes=1):
+    def start(self, nodes=1, seconds=2.0):
         """Run until the loop is NOMINAL. Discovery may lose the first states."""
         self.wait_for_nodes(nodes)
         self.patience = 0.5
         self.probe.wait_until(self.step, "the first command")
         self.settle()
         self.patience = PATIENCE
-        self.run_until(lambda: self.state == SafetyStatus.NOMINAL, "NOMINAL", seconds=2.0)
+        self.run_until(lambda: self.state == SafetyStatus.NOMINAL, "NOMINAL", seconds=seconds)
 
     def call(self, service, kind=Trigger, **fields):
         return self.probe.call(kind, service, **fields)
