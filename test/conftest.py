@@ -52,8 +52,23 @@ def probe():
         yield node
 
 
+@pytest.fixture(scope="session")
+def compiled_kernels():
+    """Fills the cache, so that no test's patience is spent on a node that is still compiling."""
+    from simreal_ros.control.loop import ControlLoop
+    from simreal_ros.control.settings import LoopSettings
+    from simreal_ros.model.arm_model import ArmModel
+    from simreal_ros.simulation import default_arm_path
+    from simreal_ros.simulation.twin import Twin
+
+    model = ArmModel.from_urdf(default_arm_path())
+    ControlLoop(model, LoopSettings(mode="control"))
+    twin = Twin(model.arm)
+    twin.step(twin.command)
+
+
 @pytest.fixture
-def processes(probe, tmp_path_factory):
+def processes(compiled_kernels, probe, tmp_path_factory):
     """Starts nodes in the probe's namespace, and leaves none running."""
     with Processes(tmp_path_factory.mktemp("processes"), probe.namespace) as started:
         probe.while_waiting = started.assert_none_crashed

@@ -92,7 +92,7 @@ def describe(
     Args:
         config: A parameter file. Default: config/sim.yaml for a simulation, else none.
         overrides: Parameters by dotted name, which win over the file's.
-        namespace: The arm's; by default the one that the file names. A simulation goes into `sim/<namespace>`.
+        namespace: The arm's; by default the file's. A simulation goes into `sim/<namespace>`.
         simulated: Start the twin, and keep every node away from real arms.
         recording: Start the recorder.
         markers: Start the visualizer.

@@ -41,7 +41,7 @@ _ARGUMENTS = {
 _COMMON = ("config", "namespace", "model", "urdf", "mode", "rviz", "markers")
 _SWITCHES = ("rviz", "markers", "sim")
 
-# launch kills a process that is slow to exit. One that holds the arm must get all the time it needs.
+# launch kills a process that is slow to exit. One that holds the arm must get the time it needs.
 _STOPPING_TIME = "30"  # s
 _HOLDING_TIME = "86400"  # s
 

@@ -72,6 +72,7 @@ def test_ctrl_c_stops_a_moving_arm_before_anything_exits(probe, processes, tmp_p
     assert "Traceback" not in system.output
 
 
+@pytest.mark.usefixtures("compiled_kernels")
 def test_enter_records_through_an_uncalibrated_loop_and_no_node_outlives_up(probe, tmp_path):
     plan = write_swinging_plan(tmp_path / "plan.yaml", swings=1)
     statuses = probe.listen(RecordingStatus, f"/sim{probe.namespace}/simreal/recording", LATCHED)
