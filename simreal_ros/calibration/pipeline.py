@@ -24,7 +24,7 @@ from simreal_ros.calibration.inputs import (
 )
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.calibration.signals import Motion, choose_cutoff
-from simreal_ros.calibration.thresholds import contact_threshold
+from simreal_ros.calibration.thresholds import with_contact_thresholds
 from simreal_ros.calibration.traces import shifted, trace
 from simreal_ros.logs.log import JointLog
 from simreal_ros.model.arm_model import ArmModel
@@ -121,7 +121,7 @@ def calibrate(
         model = replace(model, corrector=fit_corrector(model, left, ensemble, report))
 
     report("validating", 0.0)
-    model = replace(model, contact_threshold=contact_threshold(model, logs))
+    model = with_contact_thresholds(model, logs)
     checked = evaluate(validation, model) if validation else None
     result = replace(physics, model=model, validation=checked, response=response, gains=gains)
     warnings = list(_warnings(result, logs))

@@ -1,11 +1,12 @@
 """Contact thresholds, measured by running the loop's own observer over the calibration logs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pinocchio as pin
 
-from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.arrays import Matrix
 from simreal_ros.control import observer
 from simreal_ros.logs.log import JointLog
 from simreal_ros.model.arm_model import ArmModel
@@ -18,18 +19,19 @@ from simreal_ros.safety.settings import LimitSettings
 _MOST_SAMPLES = 80_000
 _STRETCHES = 20
 _IGNORED_SHARE = 0.001  # of the samples: a bump in the recording must not blunt the monitor
-_MARGIN = 1.6  # for motion that was not fitted, and for hours in place of a minute
+_MARGIN = 1.8  # for motion that was not fitted, and for hours in place of a minute
 
 
-def contact_threshold(model: ArmModel, logs: Sequence[JointLog]) -> Vector:
-    """The external torque that ordinary motion stays under, beside stiction: Nm, (joints,).
+def with_contact_thresholds(model: ArmModel, logs: Sequence[JointLog]) -> ArmModel:
+    """`model` with the external torques that ordinary motion stays under, beside stiction.
 
     The corrector is left out, so the thresholds also hold where it has faded.
     """
     share = min(1.0, _MOST_SAMPLES / sum(len(log.time) for log in logs))
     excess = [_excess(model, log, rows) for log in logs for rows in _stretches(log, share)]
-    errors = np.vstack([model.noise, *excess])
-    return np.asarray(_MARGIN * np.nanquantile(errors, 1.0 - _IGNORED_SHARE, axis=0))
+    errors = np.concatenate([np.tile(model.noise, (1, 2, 1)), *excess])
+    quick, slow = _MARGIN * np.maximum(np.nanquantile(errors, 1 - _IGNORED_SHARE, 0), model.noise)
+    return replace(model, contact_threshold=quick, sustained_threshold=slow)
 
 
 def _stretches(log: JointLog, share: float) -> Iterator[slice]:
@@ -41,7 +43,7 @@ def _stretches(log: JointLog, share: float) -> Iterator[slice]:
 
 
 def _excess(model: ArmModel, log: JointLog, rows: slice) -> Matrix:
-    """By how much the torque balance leaves the stiction band; NaN until the filter has settled."""
+    """By how much the balance exceeds stiction: (samples, 2 bands, joints), NaN until settled."""
     arm, count = model.arm.model, len(model.joints)
     data, state = arm.createData(), observer.Observer(model)
     sensed = sensed_table(model, Envelope.of(model, LimitSettings()))
@@ -60,7 +62,8 @@ def _excess(model: ArmModel, log: JointLog, rows: slice) -> Matrix:
     efforts = missing if log.effort is None else log.effort[rows]
     # In units of reported effort, since `sense` scales it, but with gravity.
     efforts = model.torque_from_effort(position, efforts) / model.effort_scale
-    signals = np.full((len(time), count, 2), np.nan)
+    signals = np.full((len(time), 2, count, 2), np.nan)
+    bands = state.stages[observer.QUICK :: observer.SLOW - observer.QUICK]
     for row, stamp in enumerate(time.tolist()):
         reported[0][:], reported[1][:], reported[2][:] = position[row], velocity[row], efforts[row]
         if sense(*sensing, stamp) or not clock["has_effort"]:
@@ -69,5 +72,5 @@ def _excess(model: ArmModel, log: JointLog, rows: slice) -> Matrix:
         torque[:] = effort
         observer.observe(*observing, pin.rnea(arm, data, *motion), *no_payload, work)
         if observer.settled(clock):
-            signals[row] = state.signals[:, observer.BALANCE : observer.SLACK + 1]
+            signals[row] = bands[..., observer.BALANCE : observer.SLACK + 1]
     return np.abs(signals[..., 0]) - signals[..., 1]

@@ -22,7 +22,7 @@ from simreal_ros.errors import InputError, RefusedError
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.compiled import column
 from simreal_ros.model.payload import Payload
-from simreal_ros.safety.alarms import Cause, bits, foremost
+from simreal_ros.safety.alarms import Cause, foremost
 from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.fallback import REST_SPEED, Fallback
 from simreal_ros.safety.sensing import LONGEST_GAP
@@ -33,7 +33,6 @@ _log = logging.getLogger(__name__)
 
 _BAD_STATE_TIME = 0.02  # s of unusable states in a row that make a FAULT
 _FEWEST_BAD_STATES = 3
-_OSCILLATION = bits(Cause.OSCILLATION)
 _TOUCHING = (Reason.CONTACT, Reason.STALL, Reason.TRACKING)
 
 
@@ -61,6 +60,7 @@ class ControlLoop:
         self._time = 0.0  # runs on where stamps jump
         self._fresh = True  # the next state begins a stream
         self._bad_states = 0
+        self._unseen = 0.0  # s since the last usable state
         self._progress = Progress.NONE
         self._early: Trajectory | None = None
         self._stops = 0
@@ -92,7 +92,7 @@ class ControlLoop:
             )
         if defect:
             return self._on_defect(foremost(defect), (stamp, position, velocity, effort))
-        self._bad_states = 0
+        self._bad_states, self._unseen = 0, 0.0
         self._time += dt
         if self._fresh:
             self._begin_stream()
@@ -113,6 +113,7 @@ class ControlLoop:
         """No state has come: enter FAULT, and return a blind braking command, `elapsed` s later."""
         if self._tick.clock.period == 0.0 and self._fresh:
             return None
+        self._unseen += elapsed
         self._fault(
             Status(State.FAULT, Reason.STALE_STATE, "Joint states have stopped. Check the driver.")
         )
@@ -322,6 +323,7 @@ class ControlLoop:
         if period == 0.0:
             return None
         self._bad_states += 1
+        self._unseen += period
         tolerated = max(_FEWEST_BAD_STATES, math.ceil(_BAD_STATE_TIME / period))
         certain = cause == Cause.FROZEN or self.status.state == State.FAULT
         if self._bad_states < tolerated and not certain:
@@ -352,8 +354,6 @@ class ControlLoop:
         self._supervisor.update(alarms, self._time)
         if self._supervisor.status is not self._applied:
             self._apply_status()
-        elif alarms & _OSCILLATION and self._braking:
-            self._braking.soften()
 
     def _apply_status(self) -> None:
         was_stopped, self._applied = bool(self._applied and self._applied.stopped), self.status
@@ -389,15 +389,14 @@ class ControlLoop:
     def _start_braking(self) -> None:
         tick, self._braking = self._tick, self._fallback
         if self._braking:
+            velocity = column(tick.sensed, "smooth_velocity")
             self._braking.start(
-                tick.position.copy(),
-                column(tick.sensed, "smooth_velocity"),
+                tick.position + velocity * min(self._unseen, LONGEST_GAP),
+                velocity,
                 tick.controller.command.copy(),
                 self.trusted_payload(),
                 touching=self.status.reason in _TOUCHING,
             )
-            if self._supervisor.last_causes & _OSCILLATION:
-                self._braking.soften()
 
     def _end_trajectory(self, progress: Progress) -> None:
         if self._progress == Progress.RUNNING:

@@ -17,25 +17,27 @@ from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.compiled import fill, kernel, table
 from simreal_ros.model.friction import MotorState, drive_torque, motor_table
+from simreal_ros.model.prior import torque_scale
 from simreal_ros.safety.contact import Contact
 from simreal_ros.safety.sensing import Clock, Sensed
 
 # Columns of the filtered signals. The first ten are the payload's regressor.
 PAYLOAD = 10
-DIRECTION, SPEED, BALANCE, SLACK, ACCELERATION = range(PAYLOAD, PAYLOAD + 5)
+DIRECTION, SPEED, BALANCE, SLACK, ACCELERATION, LOAD = range(PAYLOAD, PAYLOAD + 6)
 
-_STAGES = 3
+# Stages of the filter. A blow shows early in the quick band; a light, lasting force shows in the
+# slow one, which has less of the arm's vibration.
+QUICK, SLOW = 2, 4
+
+_SLOW_TIME = 0.033  # s for each of the slow band's own stages
 _FASTEST_CUTOFF = 200.0  # rad/s for each stage
 _CUTOFF_SHARE = 0.4  # of the state rate in Hz, as rad/s
 _SETTLING = 10.0  # time constants
 _STICKING_SPEED = 0.03  # rad/s
 _STICTION_RATIO = 1.25  # of sliding friction; models fitted to motion fall short at rest
 _UNCALIBRATED_FRICTION_ERROR = 0.2  # Coulomb and viscous terms are a crude fit to a real gear
+_LEAST_THRESHOLD = 0.01  # of the drive's size; no calibration sees all that will come
 _NOISE_SIGMAS = 4.5
-_PREDICTED_SIGMAS = 3.5
-_JITTER_SIGMAS = 7.0  # of the residual's fast part, which is about two thirds of its noise
-_DOUBT_SIGMAS = 3.0
-_JITTER_TIME = 1.0  # s
 
 
 class Observed:
@@ -50,6 +52,9 @@ class Observed:
     trusted_variance: float  # from the doubt about the trusted payload and friction
     friction_error: float  # share of the learned friction that may be wrong
     measured_threshold: float
+    sustained_threshold: float  # the slow band's
+    recent_doubt: float  # variance; the slow band still holds what the quick one held
+    recent_stddev: float
     threshold_scale: float
 
 
@@ -60,17 +65,19 @@ class Observer:
         count = len(model.joints)
         self.joints = table(Observed, count)
         self.contact = table(Contact, count)
+        self.sustained = table(Contact, count)
         self.motors = motor_table(model.drive)
-        self.stages = np.zeros((_STAGES, count, ACCELERATION + 1))
-        self.signals = self.stages[-1]
-        measured = model.contact_threshold
-        measured = _NOISE_SIGMAS * model.noise if measured is None else measured
-        friction_error = 0.0 if model.calibrated else _UNCALIBRATED_FRICTION_ERROR
+        self.stages = np.zeros((SLOW + 1, count, LOAD + 1))
+        self.signals = self.stages[QUICK]
+        quick, slow = model.contact_threshold, model.sustained_threshold
+        quick = _NOISE_SIGMAS * model.noise if quick is None else quick
+        least = _LEAST_THRESHOLD * torque_scale(model.arm)
         fill(
             self.joints,
             offset=model.drive.offset,
-            measured_threshold=measured,
-            friction_error=friction_error,
+            measured_threshold=np.maximum(quick, least),
+            sustained_threshold=np.maximum(quick if slow is None else slow, least),
+            friction_error=0.0 if model.calibrated else _UNCALIBRATED_FRICTION_ERROR,
         )
 
 
@@ -100,49 +107,56 @@ def observe(
     correction: Vector,
     work: Matrix,
 ) -> None:
-    """Filter one more sample into `stages`, shape (3, joints, columns).
+    """Filter one more sample into `stages`, shape (stages, joints, columns).
 
     `rigid` (joints,) and the tool's `body_regressor` (6, 10) are of the measured motion, and
     `jacobian` (6, joints) is in the tool frame. Friction grows with the load, so the balance is
     linearised about the estimated `payload` (10,). `work` is scratch space, (4, joints or more).
     """
     velocity, acceleration, load, drive = work[0], work[1], work[2], work[3]
-    blend = 1.0 - math.exp(-filter_cutoff(clock.period) * clock.dt) if clock.samples > 3 else 1.0
+    fresh = clock.samples <= 3
     for index in range(len(joints)):
-        velocity[index], acceleration[index] = (
-            sensed[index].mid_velocity,
-            sensed[index].acceleration,
-        )
-        load[index] = rigid[index] + payload_torque(jacobian, body_regressor, payload, index)
+        velocity[index] = sensed[index].mid_velocity
+        acceleration[index] = sensed[index].acceleration
+        # Friction takes the size of the load, which would turn the raw one's noise into a bias.
+        load[index] = stages[QUICK, index, LOAD] if clock.samples > 1 else rigid[index]
     drive_torque(motors, clock.dt, velocity, acceleration, load, drive)
 
+    quick = 1.0 if fresh else 1.0 - math.exp(-filter_cutoff(clock.period) * clock.dt)
+    slow_time = _SLOW_TIME - 1.0 / filter_cutoff(clock.period)
+    slow = 1.0 if slow_time <= 0.0 or not settled(clock) else clock.dt / (clock.dt + slow_time)
     for index, joint in enumerate(joints):
-        motor, first = motors[index], stages[0, index]
+        motor, first, carried = motors[index], stages[0, index], 0.0
         slope = motor.load * math.copysign(1.0, load[index]) * motor.direction
         for k in range(PAYLOAD):
             entry = 0.0
             for axis in range(6):
                 entry += jacobian[axis, index] * body_regressor[axis, k]
-            first[k] += blend * ((1.0 + slope) * entry - first[k])
+            carried += entry * payload[k]
+            first[k] += quick * ((1.0 + slope) * entry - first[k])
         modelled = rigid[index] + drive[index] + joint.offset + correction[index]
-        balance = joint.torque - modelled + slope * (load[index] - rigid[index])
         # At rest, friction is anywhere within its static level.
         level = motor.coulomb + motor.stribeck + motor.load * abs(load[index])
         level = max(level + joint.friction_change, 0.0)
         sticking = math.exp(-((velocity[index] / _STICKING_SPEED) ** 2))
         slack = sticking * level * (_STICTION_RATIO + abs(motor.direction))
-        first[DIRECTION] += blend * (motor.direction - first[DIRECTION])
-        first[SPEED] += blend * (velocity[index] - first[SPEED])
-        first[BALANCE] += blend * (balance - first[BALANCE])
-        first[SLACK] += blend * (slack - first[SLACK])
-        first[ACCELERATION] += blend * (acceleration[index] - first[ACCELERATION])
-        for stage in range(1, _STAGES):
-            for k in range(ACCELERATION + 1):
-                stages[stage, index, k] += blend * (
-                    stages[stage - 1, index, k] - stages[stage, index, k]
-                )
-                if abs(stages[stage, index, k]) < 1e-30:  # denormal numbers are slow
-                    stages[stage, index, k] = stages[0, index, k] = 0.0
+        first[DIRECTION] += quick * (motor.direction - first[DIRECTION])
+        first[SPEED] += quick * (velocity[index] - first[SPEED])
+        first[BALANCE] += quick * (joint.torque - modelled + slope * carried - first[BALANCE])
+        first[SLACK] += quick * (slack - first[SLACK])
+        first[ACCELERATION] += quick * (acceleration[index] - first[ACCELERATION])
+        first[LOAD] += quick * (rigid[index] + carried - first[LOAD])
+    _pass_on(stages.reshape(SLOW + 1, -1), quick, slow)
+
+
+@kernel
+def _pass_on(stages: Matrix, quick: float, slow: float) -> None:
+    for stage in range(len(stages)):
+        blend, values = quick if stage <= QUICK else slow, stages[stage]
+        source = stages[max(stage - 1, 0)]
+        for k in range(len(values)):
+            value = values[k] + blend * (source[k] - values[k])
+            values[k] = value if abs(value) > 1e-30 else 0.0  # denormal numbers are slow
 
 
 @kernel
@@ -155,44 +169,3 @@ def payload_torque(jacobian: Matrix, body_regressor: Matrix, payload: Vector, jo
             wrench += body_regressor[axis, k] * payload[k]
         torque += jacobian[axis, joint] * wrench
     return torque
-
-
-@kernel
-def compare(
-    joints: Sequence[Observed],
-    contact: Sequence[Contact],
-    signals: Matrix,
-    trusted: Matrix,
-    stddev: Vector,
-    clock: Clock,
-    calm: bool,
-) -> None:
-    """Fill `contact` with the balance left by the `trusted` belief, and with its thresholds.
-
-    `stddev` (joints,) is the model's predicted error. The sensors' jitter is learned while `calm`.
-    """
-    count = len(joints)
-    blend = 1.0 - math.exp(-0.5 * filter_cutoff(clock.period) * clock.dt)
-    for index, joint in enumerate(joints):
-        row = signals[index]
-        residual = row[BALANCE] - row[DIRECTION] * trusted[PAYLOAD + index, 0]
-        residual -= row[SPEED] * trusted[PAYLOAD + count + index, 0]
-        for k in range(PAYLOAD):
-            residual -= row[k] * trusted[k, 0]
-        joint.smooth_residual += (blend if clock.samples > 3 else 1.0) * (
-            residual - joint.smooth_residual
-        )
-        ordinary = joint.measured_threshold
-        if calm:
-            # Capped, so that a step of real torque does not count as noise.
-            fast = min(
-                abs(residual - joint.smooth_residual), ordinary + 2 * math.sqrt(joint.jitter)
-            )
-            joint.jitter += (
-                (fast**2 - joint.jitter) * clock.dt / min(clock.age + 0.01, _JITTER_TIME)
-            )
-        doubt = _DOUBT_SIGMAS**2 * (joint.model_variance + joint.trusted_variance)
-        noise = max(ordinary, _JITTER_SIGMAS * math.sqrt(joint.jitter)) + row[SLACK]
-        noise = max(noise, _PREDICTED_SIGMAS * stddev[index])
-        contact[index].residual = residual
-        contact[index].threshold = joint.threshold_scale * math.sqrt(noise**2 + doubt)

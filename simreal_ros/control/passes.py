@@ -8,8 +8,9 @@ from simreal_ros.control import controller, observer
 from simreal_ros.control.boxing import Box
 from simreal_ros.control.controller import Axis, Law
 from simreal_ros.control.history import Cursor, remember
-from simreal_ros.control.observer import ACCELERATION, PAYLOAD, Observed
+from simreal_ros.control.observer import ACCELERATION, PAYLOAD, QUICK, SLOW, Observed
 from simreal_ros.control.reference import Playback, ReferenceJoint, advance_reference
+from simreal_ros.control.residual import compare
 from simreal_ros.model.compiled import kernel
 from simreal_ros.model.doubt import SCORE
 from simreal_ros.model.friction import MotorState
@@ -56,6 +57,7 @@ class Parts(NamedTuple):
     payload_spread: Vector
     estimate: Vector  # the belief's mean, smoothed
     contact: Sequence[Contact]
+    sustained: Sequence[Contact]
     axes: Sequence[Axis]
     law: Sequence[Law]
     wanted_motors: Sequence[MotorState]
@@ -72,7 +74,7 @@ class Parts(NamedTuple):
 
 @kernel
 def begin(box: Box[Parts], stamp: float, times: Vector, knots: Matrix) -> tuple[int, float]:
-    """Check the state, advance the reference, find the errors. Returns a defect's mask, and dt."""
+    """Check the state and advance the reference. Returns the defect's mask and dt."""
     parts = box.contents
     sensed, axes, clock = parts.sensed, parts.axes, parts.clock[0]
     for index, axis in enumerate(axes):
@@ -83,7 +85,7 @@ def begin(box: Box[Parts], stamp: float, times: Vector, knots: Matrix) -> tuple[
         advance_reference(parts.reference, parts.playback[0], times, knots, sensed, clock.dt)
         controller.prepare_feed_forward(axes, parts.law[0], parts.reference, clock.dt)
         controller.feed_back(axes, parts.law[0], parts.reference, sensed, clock.dt)
-    return defect, clock.dt
+    return defect, min(clock.dt, max(clock.since_seen, 0.0))
 
 
 @kernel
@@ -105,7 +107,7 @@ def finish(
     clock, switches, law = parts.clock[0], parts.switches[0], parts.law[0]
     sensed, observed, contact, axes = parts.sensed, parts.observed, parts.contact, parts.axes
     estimate, alarms, work = parts.estimate, parts.alarms, parts.work
-    mask, dt, signals = 0, clock.dt, parts.stages[-1]
+    mask, dt, signals = 0, clock.dt, parts.stages[QUICK]
     for state in range(len(estimate)):
         gap = parts.beliefs[0, state, 0] - estimate[state]
         estimate[state] += gap * dt / (dt + _ESTIMATE_SMOOTHING) if abs(gap) > 1e-12 else gap
@@ -115,11 +117,13 @@ def finish(
         observed, parts.measured_motors, parts.stages, sensed, clock, rigid, body, jacobian,
         estimate, parts.correction, work,
     )  # fmt: skip
-    trusted = parts.beliefs[-1]
-    observer.compare(observed, contact, signals, trusted, parts.stddev, clock, switches.calm)
+    trusted, sustained = parts.beliefs[-1], parts.sustained
+    compare(observed, contact, sustained, parts.stages, trusted, parts.stddev, clock, switches.calm)
     if switches.observing:
-        spread, most_lost = parts.payload_spread, switches.most_lost
-        mask = watch_contact(contact, signals, spread, most_lost, switches.weighing, work, alarms)
+        excuse = (parts.payload_spread, switches.most_lost, switches.weighing)
+        mask = watch_contact(contact, signals, *excuse, work, alarms)
+        if mask == 0:
+            mask = watch_contact(sustained, parts.stages[SLOW], *excuse, work, alarms)
     switches.calm = switches.observing and mask == 0
 
     if switches.commanding and (switches.driving or not switches.applied):

@@ -161,6 +161,7 @@ class Tick:
             "payload_spread": self.estimator.payload_spread,
             "estimate": self.estimate,
             "contact": self.observer.contact,
+            "sustained": self.observer.sustained,
             "axes": self.controller.axes,
             "law": self.controller.law,
             "wanted_motors": self.controller.motors,

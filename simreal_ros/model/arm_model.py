@@ -30,6 +30,7 @@ class ArmModel:
         noise: RMS error of the model's torque on motion that was not fitted, Nm, shape (joints,).
         contact_threshold: The external torque that ordinary motion stays under, Nm, shape
             (joints,); None where it was not measured.
+        sustained_threshold: Likewise, for torque that lasts about 0.1 s or more.
         delay: From a command to the start of its effect, s; None where it was not measured.
         lag: Time constant of the torque's response after the delay, s.
         conventions: What the robot does by itself.
@@ -45,6 +46,7 @@ class ArmModel:
     covariance: Matrix
     noise: Vector
     contact_threshold: Vector | None = None
+    sustained_threshold: Vector | None = None
     delay: float | None = None
     lag: float = 0.0
     conventions: Conventions = field(default_factory=Conventions)

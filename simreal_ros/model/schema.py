@@ -15,6 +15,7 @@ from simreal_ros.model.drive import Drive, Motor
 from simreal_ros.sections import Section
 
 FORMAT_VERSION = 1
+_THRESHOLDS = ("contact_threshold", "sustained_threshold")
 
 Positive = Annotated[float, Field(gt=0.0)]
 NonNegative = Annotated[float, Field(ge=0.0)]
@@ -54,6 +55,7 @@ class ModelFile(Section):
     joints: tuple[_Joint, ...]
     motors: tuple[_Motor, ...]
     contact_threshold: tuple[Positive, ...] | None
+    sustained_threshold: tuple[Positive, ...] | None = None
     delay: NonNegative | None
     lag: NonNegative
     cutoff: Positive | None
@@ -81,7 +83,7 @@ class ModelFile(Section):
     def of(cls, model: ArmModel) -> "ModelFile":
         """The entries that describe `model`."""
         columns = (model.arm.link_parameters, model.drive.offset, model.noise)
-        threshold = model.contact_threshold
+        thresholds = {name: getattr(model, name) for name in _THRESHOLDS}
         entries: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "calibrated": model.calibrated,
@@ -92,7 +94,7 @@ class ModelFile(Section):
                 for name, link, offset, noise in zip(model.joints, *columns, strict=True)
             ],
             "motors": [asdict(motor) for motor in model.drive.motors],
-            "contact_threshold": None if threshold is None else threshold.tolist(),
+            **{name: None if t is None else t.tolist() for name, t in thresholds.items()},
             "delay": model.delay,
             "lag": model.lag,
             "cutoff": model.cutoff,
@@ -108,7 +110,10 @@ class ModelFile(Section):
         arm = Arm(urdf, names, self.tool_frame, self.robot.gravity)
         if arm.joints != names:
             raise InputError(f"The joints must be in the URDF's order: {', '.join(arm.joints)}.")
-        threshold = self.contact_threshold
+        contact, sustained = (
+            None if (values := getattr(self, name)) is None else joint_vector(values, names, name)
+            for name in _THRESHOLDS
+        )
         return ArmModel(
             arm.with_link_parameters(np.array([joint.link for joint in self.joints])),
             Drive(
@@ -117,9 +122,8 @@ class ModelFile(Section):
             ),
             _symmetric(self.covariance),
             noise=np.array([joint.noise for joint in self.joints]),
-            contact_threshold=(
-                None if threshold is None else joint_vector(threshold, names, "contact_threshold")
-            ),
+            contact_threshold=contact,
+            sustained_threshold=sustained,
             delay=self.delay,
             lag=self.lag,
             cutoff=self.cutoff,

@@ -26,7 +26,7 @@ class Cause(IntEnum):
     SPEED_LIMIT = 9
     STALL = 10
     CONTACT = 11
-    WEIGHT_CHANGE = 12
+    WEIGHT_CHANGE = 12  # a contact that another payload would explain
     OSCILLATION = 13
     SATURATION = 14
     OVERHEATED = 15
@@ -64,6 +64,12 @@ class _Rule:
 
 
 _DRIVER = "Check the driver and the encoder."
+_TOUCH = _Rule(
+    State.HOLD,
+    Reason.CONTACT,
+    "External torque on {joint} is {value:.2f} {force} (limit {limit:.2f}). Clear what touches or "
+    "blocks the arm; if a load was added or dropped, call expect_payload to weigh it.",
+)
 _RULES = {
     Cause.NOT_FINITE: _Rule(
         State.FAULT, Reason.BAD_STATE, "The position of {joint} or its stamp is {value}. " + _DRIVER
@@ -122,18 +128,8 @@ _RULES = {
         Reason.STALL,
         "{joint} stands still against {value:.1f} {force} (limit {limit:.1f}). Free the joint.",
     ),
-    Cause.CONTACT: _Rule(
-        State.HOLD,
-        Reason.CONTACT,
-        "External torque on {joint} is {value:.2f} {force} (limit {limit:.2f}). Clear what touches "
-        "the arm; if its load has changed, call expect_payload.",
-    ),
-    Cause.WEIGHT_CHANGE: _Rule(
-        State.HOLD,
-        Reason.CONTACT,
-        "External torque on {joint} is {value:.2f} {force} (limit {limit:.2f}), as from a load "
-        "that was added or dropped. Clear what touches the arm, or call expect_payload to weigh it.",
-    ),
+    Cause.CONTACT: _TOUCH,
+    Cause.WEIGHT_CHANGE: _TOUCH,
     Cause.OSCILLATION: _Rule(
         State.HOLD,
         Reason.TRACKING,

@@ -18,6 +18,10 @@ from simreal_ros.safety.settings import GainSettings, LimitSettings
 REST_SPEED = 0.02  # rad/s
 _BANDWIDTH_SHARE = 0.75  # of the loop's: holding must stay stable where tracking was not
 _SOFTEST = 6.0  # rad/s
+_SWING_SPEED = 0.08  # rad/s
+_SWING_MEMORY = 0.3  # s
+_MOST_SWINGS = 2.1
+_RECOVERY_TIME = 5.0  # s
 _HANDOVER_TIME = 0.03  # s in which the difference from the last command fades
 _VELOCITY_FILTER = 0.003  # s
 _SETTLING_TIME = 0.4  # s after the ramp in which the hold may still adjust
@@ -34,6 +38,8 @@ class Fallback:
         self._model = model
         self._armature = model.drive.armature_matrix
         self._robot = model.robots_own_arm if model.conventions.adds_gravity else None
+        self._coulomb, self._viscous = map(model.drive.of_joints, ("coulomb", "viscous"))
+        self._friction_share = 1.0 - model.conventions.friction_cancelled
         self._planner = ruckig.Ruckig(len(model.joints))
         self._period = 0.0
         self.retune(gains, Envelope.of(model, limits))
@@ -68,7 +74,8 @@ class Fallback:
         self._ramp = self._plan_ramp(position, velocity)
         self._time = 0.0
         self._touching = touching
-        self._softness = 1.0
+        self._softness, self._rate_limited = 1.0, np.zeros(len(velocity), dtype=bool)
+        self._swing, self._swings = np.zeros_like(velocity), np.zeros_like(velocity)
         self._position = np.array(position)
         self._speed = np.array(velocity)
         self._heading = np.sign(velocity)
@@ -78,7 +85,7 @@ class Fallback:
         self._integral = np.zeros_like(velocity)
 
         rest = np.zeros_like(velocity)
-        own = self._arm.inverse_dynamics(position, velocity, rest) - self._added(position)
+        own = self._feed_forward(position, velocity, rest) - self._added(position)
         known = last_command is not None and bool(np.isfinite(last_command).all())
         limit = self._envelope.torque
         self._command = np.clip(np.asarray(last_command) if known else own, -limit, limit)
@@ -94,10 +101,6 @@ class Fallback:
     def at_rest(self) -> bool:
         """Whether the ramp is over and the arm stands still."""
         return bool(self._time >= self._ramp.duration and np.abs(self._speed).max() < REST_SPEED)
-
-    def soften(self) -> None:
-        """Halve the bandwidth, because the arm oscillates."""
-        self._softness /= 2
 
     def step(self, dt: float, position: Vector, velocity: Vector) -> Vector:
         """The command for a measured state, `dt` s after the last one."""
@@ -119,6 +122,7 @@ class Fallback:
         self._velocity_error -= dt * self._correction
         blend = 1.0 - math.exp(-dt / _VELOCITY_FILTER)
         self._velocity_error += blend * (speed - velocity - self._velocity_error)
+        self._soften_if_swinging(dt)
         damping = 2 * self._gains.damping * bandwidth
         self._correction = bandwidth**2 * error + damping * self._velocity_error
 
@@ -138,8 +142,7 @@ class Fallback:
         target, speed, acceleration = self._advance(dt)
         if braking:
             self._position = target
-        # Friction is left to act, so less than the ramp's torque stops the arm without reversing.
-        torque = self._feed_forward(self._position, speed, 0.8 * acceleration)
+        torque = self._feed_forward(self._position, speed, acceleration)
         return self._limited(dt, self._position, torque + self._integral)
 
     def _plan_ramp(self, position: Vector, velocity: Vector) -> ruckig.Trajectory:
@@ -161,6 +164,21 @@ class Fallback:
         position, velocity, acceleration = self._ramp.at_time(min(self._time, self._ramp.duration))
         return np.array(position), np.array(velocity), np.array(acceleration)
 
+    def _soften_if_swinging(self, dt: float) -> None:
+        """Halve the bandwidth when a joint swings back and forth: the delay may have grown.
+
+        A swing at the torque-rate limit counts in full at once, since that limit adds more lag.
+        """
+        swing = np.sign(self._velocity_error) * (np.abs(self._velocity_error) > _SWING_SPEED)
+        reversals = (swing * self._swing < 0.0) * (1.0 + _MOST_SWINGS * self._rate_limited)
+        self._swings = self._swings * math.exp(-dt / _SWING_MEMORY) + reversals
+        self._swing = np.where(swing, swing, self._swing)
+        if self._swings.max() > _MOST_SWINGS:
+            self._softness = max(self._softness / 2, 0.1)
+            self._swing[:] = self._swings[:] = 0.0
+        elif not swing.any():
+            self._softness = min(self._softness * math.exp(dt / _RECOVERY_TIME), 1.0)
+
     def _give_way(self, dt: float, error: Vector) -> None:
         """Move the held pose back to a joint that lags behind it, since something blocks it."""
         lag = np.maximum(error * self._heading - self._given_way, 0.0)
@@ -171,7 +189,8 @@ class Fallback:
 
     def _feed_forward(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
         rigid = self._arm.inverse_dynamics(position, velocity, acceleration)
-        return rigid + self._armature @ acceleration
+        friction = self._coulomb * np.tanh(velocity / REST_SPEED) + self._viscous * velocity
+        return rigid + self._armature @ acceleration + self._friction_share * friction
 
     def _added(self, position: Vector) -> Vector:
         """What the robot adds to a command."""
@@ -181,6 +200,7 @@ class Fallback:
         limit, step = self._envelope.torque, self._envelope.torque_rate * dt
         command = np.clip(torque + self._carried, -limit, limit) - self._added(position)
         if np.isfinite(command).all():
+            self._rate_limited = np.abs(command - self._command) > 2 * step
             command = np.clip(command, self._command - step, self._command + step)
             self._command = np.clip(command, -limit, limit)
         return self._command.copy()

@@ -18,6 +18,7 @@ _FROZEN_SPEED = 0.05  # rad/s
 _FROZEN_TRAVEL = 0.01  # rad that the reported speed claims while the position stays
 _FROZEN_SAMPLES = 4
 _FROZEN_TORQUE = 0.04  # share of the drive's size by which the command moves and effort does not
+_ANSWER_TIME = 0.015  # s in which effort follows a command
 _SMOOTHING = 0.01  # s
 
 
@@ -53,6 +54,9 @@ class Clock:
 
     stamp: float
     dt: float
+    last_seen: float  # the latest stamp, of a usable state or not
+    since_seen: float
+    ignored_for: float  # while nothing in the state answers the command
     period: float  # the usual dt
     samples: int  # since the stream began or was broken
     age: float  # likewise
@@ -76,13 +80,18 @@ def sensed_table(model: ArmModel, envelope: Envelope) -> Sequence[Sensed]:
 def sense(joints: Sequence[Sensed], clock: Clock, alarms: Sequence[Alarm], stamp: float) -> int:
     """Take in the reported state, or leave the last one in place and return the defect's bit."""
     defect = _check_numbers(joints, alarms, stamp)
+    if math.isfinite(stamp):
+        clock.since_seen = stamp - clock.last_seen if clock.samples > 0 else clock.period
+        clock.last_seen = stamp
     if defect == 0 and clock.samples > 0:
         defect = _check_sequence(joints, clock, alarms, stamp - clock.stamp)
     if defect == 0:
         _advance_clock(clock, stamp)
-        clock.has_effort = True
+        clock.has_effort, any_effort = True, False
         for joint in joints:
             _accept(joint, clock)
+            any_effort |= joint.reported_effort != 0.0
+        clock.has_effort &= any_effort  # some drivers fill what they lack with zeros
     return defect
 
 
@@ -110,15 +119,19 @@ def _check_sequence(
     if dt < _SHORTEST_STEP:
         return trip(alarms, Cause.REPEATED_STAMP, 0, 0.0, 0.0)
     longest = max(LONGEST_GAP, 5.0 * clock.period)
-    if dt > longest and clock.period > 0.0:
-        return trip(alarms, Cause.GAP, 0, dt, longest)
+    if clock.since_seen > longest and clock.period > 0.0:
+        return trip(alarms, Cause.GAP, 0, clock.since_seen, longest)
+    frozen = _check_frozen(joints, clock, alarms)
+    if frozen:
+        return frozen
 
     for index, joint in enumerate(joints):
         # A late stamp on one state makes the next seem early, so allow for a whole period.
-        limit = _JUMP + joint.top_speed * max(dt, clock.period)
-        if abs(_step(joint)) > limit:
-            return trip(alarms, Cause.JUMP, index, _step(joint), limit)
-    return _check_frozen(joints, clock, alarms)
+        limit = _JUMP + joint.top_speed * max(clock.since_seen, clock.period)
+        jump = _step(joint) - joint.smooth_velocity * max(dt - clock.since_seen, 0.0)
+        if abs(jump) > limit:
+            return trip(alarms, Cause.JUMP, index, jump, limit)
+    return 0
 
 
 @kernel
@@ -141,7 +154,9 @@ def _check_frozen(joints: Sequence[Sensed], clock: Clock, alarms: Sequence[Alarm
     if not all_unchanged:
         for joint in joints:
             joint.command_when_fresh = joint.command
-    elif ignored >= 0 and clock.age > 0.1:
+    unanswered = all_unchanged and ignored >= 0
+    clock.ignored_for = clock.ignored_for + clock.period if unanswered else 0.0
+    if clock.ignored_for > max(_ANSWER_TIME, 3.0 * clock.period):
         frozen_for = joints[ignored].unchanged_samples * clock.period
         defect = trip(alarms, Cause.FROZEN, ignored, frozen_for, 0.0)
     return defect
@@ -177,9 +192,10 @@ def _accept(joint: Sensed, clock: Clock) -> None:
     clock.has_effort &= math.isfinite(effort)
     differenced = not math.isfinite(joint.reported_velocity)
     if clock.samples == 1:
-        joint.position += _step(joint) if clock.period > 0.0 else 0.0
-        if clock.period == 0.0 or not joint.continuous:
-            joint.position = joint.reported_position
+        counting_turns = joint.continuous and clock.period > 0.0
+        joint.position = (
+            joint.position + _step(joint) if counting_turns else joint.reported_position
+        )
         joint.velocity = 0.0 if differenced else joint.reported_velocity
         joint.smooth_velocity = joint.mid_velocity = joint.velocity
         joint.mid_position, joint.mid_effort, joint.effort = joint.position, effort, effort

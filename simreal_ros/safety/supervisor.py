@@ -35,7 +35,7 @@ class Supervisor:
         self._latching = latching
         self._started_at: float | None = None
         self._last_seen = dict.fromkeys(_CALM_TIME, -float("inf"))
-        self.last_causes, self._last_stopping_at = 0, -float("inf")
+        self._last_stopping, self._last_stopping_at = 0, -float("inf")
         self._noticed_at: dict[Cause | None, float] = {}
         self.status = _WAITING
         self.notices: deque[str] = deque(maxlen=100)
@@ -52,7 +52,7 @@ class Supervisor:
         if mask & _WARNING and self._is_news(cause := foremost(mask & _WARNING), now):
             self.notice(self.describe(cause).text, now, cause)
         if mask & _STOPPING:
-            self.last_causes, self._last_stopping_at = mask & _STOPPING, now
+            self._last_stopping, self._last_stopping_at = mask & _STOPPING, now
             self._last_seen[State.HOLD] = now
             if not self.status.stopped:
                 self.status = self.describe(foremost(mask & _STOPPING))
@@ -79,7 +79,7 @@ class Supervisor:
     def reset(self, now: float) -> None:
         """Leave HOLD or FAULT, or raise `RefusedError` while a cause lasts."""
         if now - self._last_stopping_at < _CALM_TIME[State.HOLD]:
-            cause = self.describe(foremost(self.last_causes))
+            cause = self.describe(foremost(self._last_stopping))
             raise RefusedError(f"The cause lasts ({cause.reason.value}): {cause.text}")
         self.status = _WAITING if self._started_at is None else _NOMINAL
 

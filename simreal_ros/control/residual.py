@@ -1,0 +1,84 @@
+"""What the trusted parameters leave of the torque balance, and how much of that is ordinary."""
+
+import math
+from collections.abc import Sequence
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.control.observer import (
+    BALANCE,
+    DIRECTION,
+    PAYLOAD,
+    QUICK,
+    SLACK,
+    SLOW,
+    SPEED,
+    Observed,
+    filter_cutoff,
+)
+from simreal_ros.model.compiled import kernel
+from simreal_ros.safety.contact import Contact
+from simreal_ros.safety.sensing import Clock
+
+_PREDICTED_SIGMAS = 3.5
+_JITTER_SIGMAS = 7.0  # of the residual's fast part, which is about two thirds of its noise
+_DOUBT_SIGMAS = 3.0
+_JITTER_TIME = 1.0  # s
+_SLOW_MEMORY = 0.1  # s
+
+
+@kernel
+def compare(
+    joints: Sequence[Observed],
+    quick: Sequence[Contact],
+    slow: Sequence[Contact],
+    stages: Matrix,
+    trusted: Matrix,
+    stddev: Vector,
+    clock: Clock,
+    calm: bool,
+) -> None:
+    """Fill both bands with the balance left by the `trusted` belief, and with its thresholds.
+
+    `stddev` (joints,) is the model's predicted error. The sensors' jitter is learned while `calm`.
+    """
+    count, fading = len(joints), _SLOW_MEMORY / (_SLOW_MEMORY + clock.dt)
+    blend = 1.0 - math.exp(-0.5 * filter_cutoff(clock.period) * clock.dt)
+    for index, joint in enumerate(joints):
+        residual = _residual(stages[QUICK, index], trusted, index, count)
+        _track_jitter(joint, residual, blend if clock.samples > 3 else 1.0, clock, calm)
+        doubt = joint.model_variance + joint.trusted_variance
+        noise = max(joint.measured_threshold, _JITTER_SIGMAS * math.sqrt(joint.jitter))
+        threshold = _threshold(noise + stages[QUICK, index, SLACK], stddev[index], doubt)
+        quick[index].residual, quick[index].threshold = residual, joint.threshold_scale * threshold
+
+        joint.recent_doubt = max(doubt, fading * joint.recent_doubt)
+        joint.recent_stddev = max(stddev[index], fading * joint.recent_stddev)
+        noise = joint.sustained_threshold + stages[SLOW, index, SLACK]
+        threshold = _threshold(noise, joint.recent_stddev, joint.recent_doubt)
+        slow[index].residual = _residual(stages[SLOW, index], trusted, index, count)
+        slow[index].threshold = joint.threshold_scale * threshold
+
+
+@kernel
+def _residual(row: Vector, belief: Matrix, joint: int, count: int) -> float:
+    residual = row[BALANCE] - row[DIRECTION] * belief[PAYLOAD + joint, 0]
+    residual -= row[SPEED] * belief[PAYLOAD + count + joint, 0]
+    for k in range(PAYLOAD):
+        residual -= row[k] * belief[k, 0]
+    return residual
+
+
+@kernel
+def _threshold(ordinary: float, predicted_stddev: float, parameter_variance: float) -> float:
+    noise = max(ordinary, _PREDICTED_SIGMAS * predicted_stddev)
+    return math.sqrt(noise**2 + _DOUBT_SIGMAS**2 * parameter_variance)
+
+
+@kernel
+def _track_jitter(joint: Observed, residual: float, blend: float, clock: Clock, calm: bool) -> None:
+    joint.smooth_residual += blend * (residual - joint.smooth_residual)
+    if calm:
+        # Capped, so that a step of real torque does not count as noise.
+        cap = joint.measured_threshold + 2.0 * math.sqrt(joint.jitter)
+        fast = min(abs(residual - joint.smooth_residual), cap)
+        joint.jitter += (fast**2 - joint.jitter) * clock.dt / min(clock.age, _JITTER_TIME)
