@@ -67,7 +67,7 @@ class Stretch:
         """Filtered for use below `cutoff` Hz, at the rate that this needs."""
         log, rate = self.log, self.rate
         band = 2 * min(cutoff, rate / SAMPLES_PER_CYCLE)
-        position = low_pass(log.position, rate, band, trend=2)
+        position = low_pass(log.position, rate, band, trend=3)
         velocity = derivative(position, rate)
         if log.velocity is not None:
             velocity = _in_step(low_pass(log.velocity, rate, band), velocity, rate)

@@ -89,9 +89,7 @@ class Equations:
         grams[:, :links, links:] = grams[:, links:, :links].swapaxes(1, 2)
         return grams
 
-    def cross_validate(
-        self, prior: Prior, columns: Sequence[Column]
-    ) -> tuple[Vector, Matrix]:
+    def cross_validate(self, prior: Prior, columns: Sequence[Column]) -> tuple[Vector, Matrix]:
         """The parameters from all rows, and those without each fold.
 
         Coefficients that would be negative are held at zero.

@@ -102,7 +102,7 @@ def share_load_friction(
     """
     count = len(prior.scale)
     found = [values[Key(joint, "load")] for joint in range(count) if "load" in forms[joint].terms]
-    if len(found) < max(2, count / 3):
+    if len(found) < max(2, count / 2):
         return prior, forms
     center = float(np.median(found))
     belief = (center, float(np.hypot(0.5 * center, np.std(found))) + 1e-3)

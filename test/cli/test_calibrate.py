@@ -1,0 +1,108 @@
+import importlib.util
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from simreal_ros.logs import write_csv
+from simreal_ros.model.folder import load_model
+from support.cli import simreal
+from support.recordings import URDF, plain_friction, recording
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    """A folder with a URDF whose name is markup, two logs, and a model with a corrector."""
+    work = tmp_path_factory.mktemp("calibrate")
+    (work / "arm.urdf").write_text(URDF.replace('"three"', '"&lt;script&gt;"'))
+    write_csv(work / "train.csv", recording(20))
+    write_csv(work / "later.csv", recording(4, seed=1))
+    outcome = calibrate(work, work / "train.csv", work / "model", "--validate", work / "later.csv")
+    assert outcome.code == 0, outcome.stderr
+    return work
+
+
+def calibrate(work, log, folder, *options):
+    return simreal("calibrate", log, "--urdf", work / "arm.urdf", "-o", folder, *options)
+
+
+def test_the_folder_is_complete_and_its_report_stands_alone(work):
+    names = sorted(path.name for path in (work / "model").iterdir())
+    assert names == ["model.yaml", "report.html", "residual.onnx", "robot.urdf"]
+    assert all(str(work).encode() not in (work / "model" / name).read_bytes() for name in names)
+    assert load_model(work / "model").contact_threshold is not None
+    page = (work / "model/report.html").read_text()
+    assert page.count("<img") == page.count('src="data:image/png') == 5
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+
+
+def test_predict_needs_only_positions_and_keeps_the_stamps(work, tmp_path):
+    log = recording(3, seed=2, noise=0.0)
+    log = replace(log, time=log.time + 1.7e9)
+    write_csv(tmp_path / "moves.csv", replace(log, effort=None))
+    out = tmp_path / "out.csv"
+    assert (
+        simreal("predict", tmp_path / "moves.csv", "--model", work / "model", "-o", out).code == 0
+    )
+    assert out.read_text().splitlines()[0] == "time,pan/effort,lift/effort,elbow/effort"
+    rows = np.loadtxt(out, delimiter=",", skiprows=1)
+    assert np.array_equal(rows[:, 0], log.time)
+    assert np.median(np.abs(rows[:, 1:] - log.effort)) < 0.05
+
+
+def test_predict_does_not_overwrite_its_log(work):
+    log = work / "later.csv"
+    outcome = simreal("predict", log, "--model", work / "model", "-o", log)
+    assert outcome.code == 2
+    assert "also an input" in outcome.stderr
+
+
+def test_evaluate_passes_the_same_arm_and_fails_a_worn_one(work, tmp_path):
+    options = ("--model", work / "model", "--strict")
+    same = simreal("evaluate", work / "later.csv", *options, "--json")
+    assert same.code == 0
+    assert same.json["rmse_physics"] < 0.1 * same.json["rmse_urdf"]
+    assert 0.0 < same.json["corrector"]["coverage_90"] <= 1.0
+    write_csv(tmp_path / "worn.csv", recording(6, friction=lambda *s: 1.4 * plain_friction(*s)))
+    worn = simreal("evaluate", tmp_path / "worn.csv", *options, "-o", tmp_path / "worn.html")
+    assert worn.code == 1
+    assert "Friction has changed" in worn.stderr
+    assert "Friction has changed" in (tmp_path / "worn.html").read_text()
+
+
+LOG = recording(6)
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        (replace(LOG, effort=LOG.effort * 0.0), "effort"),
+        (replace(LOG, effort=LOG.effort * [1, 1, 0]), "all zero for elbow"),
+        (replace(LOG, effort=LOG.effort * np.nan), "NaN"),
+        (replace(LOG, effort=None), "no effort"),
+        (recording(1), "too short"),
+        (recording(6, reach=0.0), "does not move"),
+        (replace(LOG, position=np.degrees(LOG.position)), "degrees"),
+    ],
+)
+def test_an_unusable_log_is_refused_and_nothing_is_written(work, tmp_path, log, cause):
+    write_csv(tmp_path / "log.csv", log)
+    outcome = calibrate(work, tmp_path / "log.csv", tmp_path / "model", "--no-residual")
+    assert outcome.code == 2
+    assert cause in outcome.stderr.splitlines()[-1]
+    assert [path.name for path in tmp_path.iterdir()] == ["log.csv"]
+
+
+def test_an_existing_folder_is_refused_before_the_log_is_read(work):
+    outcome = calibrate(work, "absent.csv", work / "model")
+    assert outcome.code == 2
+    assert "already exists" in outcome.stderr
+
+
+def test_a_missing_extra_is_told_before_the_log_is_read(work, tmp_path, monkeypatch):
+    find = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda n: None if n == "jax" else find(n))
+    outcome = calibrate(work, "absent.csv", tmp_path / "model")
+    assert outcome.code == 2
+    assert '".[train]"' in outcome.stderr
