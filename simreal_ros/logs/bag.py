@@ -82,7 +82,7 @@ def open_bag(path: Path) -> Iterator[Bag]:
         for part in paths:
             try:
                 files.append(stack.enter_context(closing(_open_file(part, stack))))
-            except InputError as error:  # noqa: PERF203
+            except InputError as error:
                 if not files:
                     raise
                 _logger.warning("%s It was left out.", error)

@@ -132,7 +132,7 @@ def test_every_real_robot_loads_or_says_why_not_and_nothing_else(real_urdfs, cap
         try:
             arm = Arm.from_file(path)
             assert np.isfinite(arm.gravity_torque(arm.sample_positions(1)[0])).all()
-        except InputError as error:  # noqa: PERF203
+        except InputError as error:
             refusals.append(str(error))
     assert len(real_urdfs) - len(refusals) >= 20
     causes = ("more than one arm", "no revolute", "no <link>")
