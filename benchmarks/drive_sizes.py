@@ -19,7 +19,7 @@ from simreal_ros.model.arm import Arm
 from simreal_ros.simulation import default_arm_path, record
 from simreal_ros.simulation.twin import Twin
 
-DATA = Path(os.environ.get("SIMREAL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("SIMREAL_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
 LOGS = {"ur10": "train.csv", "tx40": "train.csv", "lwr4": "train_1.csv", "panda": "train.csv"}
 CUTOFF = 10.0  # Hz
 MOVING = 0.05  # rad/s
