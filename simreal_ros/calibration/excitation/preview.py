@@ -72,4 +72,5 @@ def _draw_room(axes: Axes, across: int, up: int, plan: Plan, start: Matrix) -> N
         size = box[across + 3] - box[across], box[up + 3] - box[up]
         axes.add_patch(Rectangle((box[across], box[up]), *size, fill=False, ls="--", label="box"))
     axes.set(xlabel=f"{'xyz'[across]}, m", ylabel=f"{'xyz'[up]}, m")
+    axes.autoscale_view()
     axes.set_aspect("equal")
