@@ -1,5 +1,6 @@
 """What calibration and evaluation ask of their logs."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ SHORTEST_CALIBRATION = 2.0  # s
 SHORTEST_STRETCH = 0.75  # s
 _FEWEST_SAMPLES = 16
 _LEAST_TRAVEL = 0.02  # rad or m
+
+logger = logging.getLogger(__name__)
 
 
 def in_model_order(log: JointLog, joints: Sequence[str]) -> JointLog:
@@ -54,6 +57,8 @@ def measured_stretches(
             f"least. Stretches between gaps count from {SHORTEST_STRETCH} s and {_FEWEST_SAMPLES} "
             "samples. Record a minute of motion; `simreal excite` designs it."
         )
+    if (dropped := sum(part.duration for part in parts) - duration) > 0.1 * duration:
+        logger.warning("%.1f s of %s is in pieces too short to use.", dropped, _names(logs))
     return usable
 
 

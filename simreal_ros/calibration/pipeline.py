@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.arrays import Vector
 from simreal_ros.calibration import verdict
 from simreal_ros.calibration.delay import Response, command_response
-from simreal_ros.calibration.ensemble import EnsembleOptions, fit_corrector
+from simreal_ros.calibration.ensemble import Assessment, EnsembleOptions, fit_corrector
 from simreal_ros.calibration.evaluation import Evaluation, evaluate, rms
 from simreal_ros.calibration.identification.estimates import Estimate, list_estimates
 from simreal_ros.calibration.identification.fit import identify
@@ -28,9 +28,11 @@ from simreal_ros.calibration.thresholds import with_contact_thresholds
 from simreal_ros.calibration.traces import shifted, trace
 from simreal_ros.logs.log import JointLog
 from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.graph import Graph
 
 Progress = Callable[[str, float], None]
 
+_FEWEST_CYCLES = 20  # at the cutoff; fewer leave too few rows to validate on
 _OUTLIER = 10.0  # times the 90th percentile of the error
 
 logger = logging.getLogger(__name__)
@@ -58,12 +60,21 @@ class Calibration:
     response: Response | None = None
     gains: Gains | None = None
 
+    @property
+    def corrector(self) -> Assessment | None:
+        """The corrector on the validation logs, or else as it was cross-validated in training."""
+        if self.validation is not None or self.model.corrector is None:
+            return self.validation.corrector if self.validation else None
+        stored = Graph(self.model.corrector, self.model.joints).metadata["validation"]
+        return Assessment.model_validate_json(stored)
+
     def summary(self) -> dict[str, Any]:
         """The figures, for JSON."""
         return {
             "better_than_urdf": verdict.is_improvement(self.validation or self.held_out),
             "held_out": self.held_out.summary(),
             "validation": self.validation.summary() if self.validation else None,
+            "corrector": self.corrector.summary() if self.corrector else None,
             "needs": verdict.excitation_needs(self.held_out),
             "response": asdict(self.response) if self.response else None,
             "gains": asdict(self.gains) if self.gains else None,
@@ -135,7 +146,8 @@ def _motions(
 ) -> tuple[list[Motion], float]:
     stretches = measured_stretches(logs, joints, SHORTEST_CALIBRATION)
     require_movement(stretches)
-    cutoff = cutoff or choose_cutoff(stretches)
+    duration = sum(stretch.duration for stretch in stretches)
+    cutoff = cutoff or max(choose_cutoff(stretches), _FEWEST_CYCLES / duration)
     return [stretch.motion(cutoff) for stretch in stretches], cutoff
 
 

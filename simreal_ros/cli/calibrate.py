@@ -124,6 +124,8 @@ def _show(calibration: Calibration, folder: Path) -> None:
     output.result(f"Torque on {where}, below {shown.cutoff:.3g} Hz:")
     header, *rows = shown.table(changes=False)
     output.table(header, rows)
+    for line in calibration.corrector.lines() if calibration.corrector else ():
+        output.result(line)
     if response := calibration.response:
         output.result(f"Delay {1e3 * response.delay:.1f} ms, lag {1e3 * response.lag:.1f} ms.")
     if gains := calibration.gains:

@@ -201,3 +201,17 @@ def test_the_coupled_wrist_of_a_real_arm_is_found_and_pays_off(real_data):
     assert [(m.joint, m.partner, m.ratio) for m in result.model.drive.motors[6:]] == [(5, 4, 1.0)]
     figures = result.validation.summary()
     assert figures["rmse_physics"] < 0.08 * figures["rmse_urdf"]
+
+
+def test_the_shortest_log_at_the_lowest_rate_gives_a_model_and_says_that_it_is_poor():
+    result = physics(recording(2.1, rate=30))
+    assert np.isfinite(result.model.covariance).all()
+    assert any("too poor" in warning for warning in result.warnings)
+
+
+def test_a_long_rest_does_not_drown_a_short_motion():
+    log = recording(8)
+    rows = np.minimum(np.arange(8000), 999)
+    resting = replace(select(log, rows), time=np.arange(8000) / 125 + (rows == 999))
+    resting.effort[999:] = TRUE_ARM.gravity_torque(log.position[-1]) + 0.6 * COULOMB
+    assert_friction_is_plain(physics(resting).model, tolerance=0.08)

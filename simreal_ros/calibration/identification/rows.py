@@ -110,7 +110,10 @@ def _standard(values: Matrix) -> Matrix:
 
 
 def _regions(state: Matrix, count: int) -> Labels:
-    starts = state[np.linspace(0, len(state) - 1, min(count, len(state) // 2)).astype(int)]
+    # Seeds evenly spaced along the path, so that a long rest does not take them all.
+    path = np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(state, axis=0), axis=1))]
+    marks = np.linspace(0.0, path[-1], min(count, len(state) // 2))
+    starts = state[np.unique(np.searchsorted(path, marks))]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "One of the clusters is empty")  # dropped below
         labels = kmeans2(state, starts, iter=15, minit="matrix")[1]

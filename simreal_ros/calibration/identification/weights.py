@@ -7,6 +7,7 @@ from simreal_ros.calibration.identification.rows import Labels, Rows
 
 _MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _OUTLIER = 5.0  # standard deviations at which a row counts half
+_RESTING = 0.9  # share of a window
 _QUIETEST = 1e-5  # of a joint's torque scale
 
 
@@ -19,18 +20,27 @@ def row_weights(rows: Rows, fitted: Matrix, held_out: Matrix, scale: Vector) -> 
     """
     weights = np.empty_like(fitted)
     for joint, size in enumerate(scale):
-        variance = _variance(fitted[:, joint], rows.sticking[:, joint], (_QUIETEST * size) ** 2)
-        weight = 1 / variance / (1 + (fitted[:, joint] ** 2 / (_OUTLIER**2 * variance)) ** 2)
+        sticking = rows.sticking[:, joint]
+        share = _share_of_rest(sticking, rows.block)
+        variance = _variance(fitted[:, joint], sticking, share, (_QUIETEST * size) ** 2)
+        weight = share / variance / (1 + (fitted[:, joint] ** 2 / (_OUTLIER**2 * variance)) ** 2)
         weights[:, joint] = weight / _repetition(weight, held_out[:, joint], rows.block)
     return weights
 
 
-def _variance(error: Vector, sticking: Vector, least: float) -> Vector:
+def _share_of_rest(sticking: Vector, block: Labels) -> Vector:
+    """A rest in one place counts as one row however long it lasts: its error never changes."""
+    resting = sticking > _RESTING
+    return np.where(resting, 1 / np.maximum(np.bincount(block, resting), 1.0)[block], 1.0)
+
+
+def _variance(error: Vector, sticking: Vector, share: Vector, least: float) -> Vector:
     """A joint at rest holds any torque below break-away, so its rows can be far noisier."""
     stuck = sticking > 0.05
     moving = error[~stuck] if np.count_nonzero(~stuck) >= 8 else error
     base = max(float(np.median(moving**2)) / _MEDIAN_SQUARE, least)
-    excess = np.maximum(error[stuck] ** 2 - base, 0.0).sum() / (np.sum(sticking[stuck]) + 1e-9)
+    counted = share * stuck
+    excess = counted @ np.maximum(error**2 - base, 0.0) / (counted @ sticking + 1e-9)
     return np.asarray(base + excess * sticking)
 
 
