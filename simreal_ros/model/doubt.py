@@ -9,7 +9,17 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.model.compiled import fill, kernel, plain, table
-from simreal_ros.model.features import POSITION, STILLNESS, VELOCITY, Floats, History, new_history
+from simreal_ros.model.features import (
+    BACKLASH,
+    DIRECTION,
+    PAUSE,
+    POSITION,
+    STILLNESS,
+    VELOCITY,
+    Floats,
+    History,
+    new_history,
+)
 from simreal_ros.sections import Section
 
 HOLD_SCORE = 2.0
@@ -29,6 +39,9 @@ class JointTrust(Section):
     max_speed: PositiveFloat  # as trusted
     max_acceleration: PositiveFloat
     max_warmth: NonNegativeFloat
+    ripple_wavenumber: NonNegativeFloat
+    ripple_phase: float
+    ripple_speed: NonNegativeFloat  # 0 where there is no ripple
     residual: PositiveFloat  # RMS error of the physics alone
     bound: NonNegativeFloat  # of the correction
     stiction: NonNegativeFloat  # the least spread at rest
@@ -58,8 +71,8 @@ class Trust(Section):
 
     def new_history(self, continuous: Mask) -> Sequence[History]:
         """Fresh state for the features, confined to what calibration saw."""
-        fields = ("center", "max_acceleration", "max_warmth")
-        return new_history(continuous, *map(self.of_joints, fields))
+        fields = History.__annotations__.keys() & JointTrust.model_fields
+        return new_history(continuous, **{field: self.of_joints(field) for field in fields})
 
 
 class TrustRow:
@@ -166,11 +179,13 @@ def _pool(
             noise += prediction[member, 1, index] / members
         for member in range(members):
             ignorance += (prediction[member, 0, index] - mean) ** 2 / (members - 1)
-        relative = ignorance / joint.residual**2
-        total += relative
-        wanted = joint.gain * mean / (1.0 + relative**2)
+        # While a joint reverses, friction is undecided, and members may differ by as much.
+        settled = max(features[DIRECTION, index] * features[BACKLASH, index], 0.0)
+        reversing = (1.0 - settled) * (1.0 - features[STILLNESS, index])
+        total += ignorance / (joint.residual**2 + reversing * joint.stiction**2)
+        wanted = joint.gain * mean / (1.0 + (ignorance / joint.residual**2) ** 2)
         correction[index] = min(max(wanted, -joint.bound), joint.bound)
-        least = max(_LEAST_SPREAD * joint.residual, features[STILLNESS, index] * joint.stiction)
+        least = max(_LEAST_SPREAD * joint.residual, features[PAUSE, index] * joint.stiction)
         spread = math.sqrt(math.exp(noise) + ignorance + (mean - correction[index]) ** 2)
         stddev[index] = max(joint.spread_scale * spread, least)
         if not math.isfinite(mean + noise):

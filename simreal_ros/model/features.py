@@ -20,19 +20,22 @@ FEATURES = (
     "velocity",
     "acceleration",
     "direction",
+    "ripple",
     "stillness",
+    "pause",
     "backlash",
     "hysteresis",
     "warmth",
 )
-POSITION, VELOCITY, ACCELERATION, DIRECTION, STILLNESS, BACKLASH, HYSTERESIS, WARMTH = range(8)
-CONTEXT = (BACKLASH, HYSTERESIS, WARMTH)
+POSITION, VELOCITY, ACCELERATION, DIRECTION, RIPPLE, STILLNESS = range(6)
+PAUSE, BACKLASH, HYSTERESIS, WARMTH = CONTEXT = range(6, 10)
 
 _VELOCITY_TIME = 0.004  # s
 _ACCELERATION_TIME = 0.02  # s
 _WARMTH_TIME = 120.0  # s
-_DIRECTION_SPEED = 0.05  # rad/s
-_STILL_SPEED = 0.008  # rad/s
+_DIRECTION_SPEED = 0.01  # rad/s
+_STILL_SPEED = 0.015  # rad/s
+_PAUSE_TIME = 0.1  # s; a joint that rests for longer is not just reversing
 _PLAY = 0.002  # rad to either side
 _HYSTERESIS_TRAVEL = 0.03  # rad
 
@@ -44,31 +47,25 @@ class History:
     center: float  # rad; a continuous joint's position is wrapped to within half a turn of it
     max_acceleration: float
     max_warmth: float
+    ripple_wavenumber: float
+    ripple_phase: float
+    ripple_speed: float  # rad/s, above which the ripple is too fast to be seen or corrected
     started: bool
     position: float
     velocity: float
     quick_slope: float  # rad/s^2, low-passed over _VELOCITY_TIME
     acceleration: float
+    rest: float  # in units of _PAUSE_TIME, from 0 to 2
     backlash: float
     hysteresis: float
     warmth: float
 
 
-def new_history(
-    continuous: Mask,
-    center: Vector,
-    max_acceleration: Vector | float = math.inf,
-    max_warmth: Vector | float = math.inf,
-) -> Sequence[History]:
-    """The state of a cold arm that has not moved yet, one row for each joint."""
-    rows = table(History, len(center))
-    fill(
-        rows,
-        continuous=continuous.astype(float),
-        center=center,
-        max_acceleration=max_acceleration,
-        max_warmth=max_warmth,
-    )
+def new_history(continuous: Mask, **settings: Vector | float) -> Sequence[History]:
+    """The state of a cold arm at rest, with `settings` for the first fields of `History`."""
+    rows = table(History, len(continuous))
+    fill(rows, continuous=continuous.astype(float), max_acceleration=math.inf, max_warmth=math.inf)
+    fill(rows, **settings)
     return plain(rows)
 
 
@@ -101,6 +98,7 @@ def advance(
         if not joint.started:
             joint.started = True
             joint.quick_slope = joint.acceleration = 0.0
+            joint.rest = 2.0 if abs(velocity[index]) < _STILL_SPEED else 0.0
         elif dt > 0.0:
             slope = (velocity[index] - joint.velocity) / dt
             joint.quick_slope = _flushed(joint.quick_slope + quick * (slope - joint.quick_slope))
@@ -108,6 +106,9 @@ def advance(
             joint.warmth += slow * (abs(velocity[index]) - joint.warmth)
             _follow_travel(joint, position[index] - joint.position)
         joint.position, joint.velocity = position[index], velocity[index]
+        # Rest builds up slowly and wears off with the square of speed, so noise does not end it.
+        resting = dt / _PAUSE_TIME * (1.0 - (_smooth_velocity(joint) / _STILL_SPEED) ** 2)
+        joint.rest = min(max(joint.rest + resting, 0.0), 2.0)
         _describe(joint, features, index)
 
 
@@ -120,18 +121,28 @@ def _follow_travel(joint: History, travel: float) -> None:
 
 
 @kernel
+def _smooth_velocity(joint: History) -> float:
+    """A first-order lag's output is its input less its time constant times its own slope."""
+    return joint.velocity - _VELOCITY_TIME * joint.quick_slope
+
+
+@kernel
 def _describe(joint: History, features: Floats, index: int) -> None:
     position = joint.position
     if joint.continuous:
         position = joint.center + (position - joint.center + math.pi) % math.tau - math.pi
-    # A first-order lag's output is its input less its time constant times its own slope.
-    velocity = joint.velocity - _VELOCITY_TIME * joint.quick_slope
+    velocity = _smooth_velocity(joint)
     limit = joint.max_acceleration
     features[POSITION, index] = position
     features[VELOCITY, index] = velocity
     features[ACCELERATION, index] = min(max(joint.acceleration, -limit), limit)
     features[DIRECTION, index] = velocity / math.sqrt(velocity**2 + _DIRECTION_SPEED**2)
-    features[STILLNESS, index] = math.exp(-min((velocity / _STILL_SPEED) ** 2, 30.0))
+    features[RIPPLE, index] = 0.0
+    if joint.ripple_speed > 0.0:
+        wave = math.sin(joint.ripple_wavenumber * position + joint.ripple_phase)
+        features[RIPPLE, index] = wave / (1.0 + (velocity / joint.ripple_speed) ** 8)
+    features[STILLNESS, index] = max(joint.rest - 1.0, 0.0)
+    features[PAUSE, index] = min(joint.rest, 1.0)
     features[BACKLASH, index] = joint.backlash
     features[HYSTERESIS, index] = joint.hysteresis
     features[WARMTH, index] = min(joint.warmth, joint.max_warmth)

@@ -64,7 +64,8 @@ class Graph:
         shape = (len(features), features[0].size)
         binding.bind_input(INPUT, "cpu", 0, np.float32, shape, features.ctypes.data)
         binding.bind_output(OUTPUT, "cpu", 0, np.float32, prediction.shape, prediction.ctypes.data)
-        return partial(self._session.run_with_iobinding, binding, onnxruntime.RunOptions())
+        # No RunOptions: onnxruntime's wrapper would spend 40 us on looking a key up in them.
+        return partial(self._session.run_with_iobinding, binding)
 
     def trust(self, model: ArmModel) -> Trust:
         """The graph's calibration, once it is known to have been made for `model`."""

@@ -133,7 +133,7 @@ def with_entry(content, key, text):
 
 def test_a_graph_for_fewer_joints_is_refused_even_if_it_names_ours():
     content = with_entry(linear_ensemble(joints=JOINTS[:2]), "joints", json.dumps(JOINTS))
-    with pytest.raises(InputError, match=r"\[batch, 24\].*16"):
+    with pytest.raises(InputError, match=r"\[batch, 30\].*20"):
         Corrector(replace(small_model(), corrector=content))
 
 

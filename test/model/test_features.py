@@ -7,7 +7,7 @@ from support.ensembles import sines
 
 def features_of(time, position, velocity, continuous=False, **limits):
     count = position.shape[1]
-    history = f.new_history(np.full(count, continuous), np.zeros(count), **limits)
+    history = f.new_history(np.full(count, continuous), **limits)
     return f.features_along(history, time, position, velocity)
 
 
@@ -23,12 +23,13 @@ def test_features_do_not_depend_on_the_future():
     assert np.array_equal(features_of(time, position, velocity)[:100], early)
 
 
-# At 30 Hz a turning point falls up to 0.2 mrad between two samples: a tenth of the backlash state.
-@pytest.mark.parametrize(("rate", "tolerance"), [(30, 0.1), (200, 0.01)])
-def test_features_are_the_same_at_any_rate(rate, tolerance):
+@pytest.mark.parametrize("rate", [30, 200])
+def test_features_are_the_same_at_any_rate_to_within_one_sample(rate):
     slow = features_of(*sines(0, 5, rate))
     fast = features_of(*sines(0, 5, 6000))[:: 6000 // rate]
-    assert np.quantile(np.abs(slow - fast)[rate:], 0.99, axis=0).max() < tolerance
+    one_sample_of_pause = 1 / rate / 0.1
+    assert np.quantile(np.abs(slow - fast)[rate:], 0.99, axis=0).max() < one_sample_of_pause
+    assert np.abs(slow - fast)[rate:].mean(axis=0).max() < 0.5 / rate
 
 
 def test_acceleration_is_the_slope_of_velocity_up_to_its_limit():
@@ -43,6 +44,14 @@ def test_the_context_remembers_from_which_side_a_pose_was_reached():
     assert from_below[[f.BACKLASH, f.HYSTERESIS]] == pytest.approx(1.0, abs=1e-3)
     assert from_above[[f.BACKLASH, f.HYSTERESIS]] == pytest.approx(-1.0, abs=1e-3)
     assert np.array_equal(from_below[: f.BACKLASH], from_above[: f.BACKLASH])
+
+
+def test_a_reversal_is_not_stillness_but_a_rest_is_even_with_noise():
+    time = np.arange(3000) / 1000
+    assert not one_joint(0.3 * np.sin(2 * time))[:, f.STILLNESS].any()
+    noise = 0.01 * np.random.default_rng(0).normal(size=(3000, 1))
+    resting = features_of(time, np.zeros((3000, 1)), noise + (time[:, None] < 1))[:, f.STILLNESS]
+    assert resting[1300:].min() > 0.9
 
 
 def test_warmth_follows_speed_with_a_time_constant_of_two_minutes():

@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper
 
 from simreal_ros.calibration.ensemble import EnsembleOptions, Residuals, fit_corrector
 from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.features import FEATURES
 from simreal_ros.model.graph import interface_metadata
 from simreal_ros.simulation import default_arm_path
 
@@ -38,18 +39,17 @@ def linear_ensemble(slopes=(0.9, 1.0, 1.1), joints=JOINTS, batch="batch", root=F
 
     With `root` it adds 0 * sqrt(3 - position), which is NaN beyond 3 rad.
     """
-    count, members = len(joints), len(slopes)
-    weight = np.zeros((8, count, members, 2, count), np.float32)
+    count, members, width = len(joints), len(slopes), len(FEATURES) * len(joints)
+    weight = np.zeros((len(FEATURES), count, members, 2, count), np.float32)
     weight[0, :, :, 0] = np.einsum("m,ij->imj", slopes, np.eye(count))
     constants = {
-        "weight": weight.reshape(8 * count, -1),
+        "weight": weight.reshape(width, -1),
         "shape": np.array([-1, members, 2, count]),
-        "three": np.float32(3),
-        "zero": np.zeros((8 * count, 2 * members * count), np.float32),
+        "zero": np.zeros((width, 2 * members * count), np.float32),
     }
     nodes = [helper.make_node("MatMul", ["features", "weight"], ["linear"])]
     if root:
-        constants["three"] = np.r_[[3.0] * count, [1e6] * 7 * count].astype(np.float32)
+        constants["three"] = np.r_[[3.0] * count, [1e6] * (width - count)].astype(np.float32)
         nodes += [
             helper.make_node("Sub", ["three", "features"], ["room"]),
             helper.make_node("Sqrt", ["room"], ["root"]),
@@ -59,7 +59,7 @@ def linear_ensemble(slopes=(0.9, 1.0, 1.1), joints=JOINTS, batch="batch", root=F
     graph = helper.make_graph(
         nodes,
         "linear",
-        [helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, [batch, 8 * count])],
+        [helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, [batch, width])],
         [helper.make_tensor_value_info("prediction", onnx.TensorProto.FLOAT, None)],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )

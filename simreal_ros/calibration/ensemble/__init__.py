@@ -1,7 +1,7 @@
 """Training the residual corrector, and calibrating its doubt."""
 
 from simreal_ros.calibration.ensemble.fitting import EnsembleOptions, fit_corrector
-from simreal_ros.calibration.ensemble.samples import Residuals
+from simreal_ros.calibration.ensemble.samples import Residuals, collect_samples
 from simreal_ros.calibration.ensemble.section import corrector_section
 from simreal_ros.calibration.ensemble.validation import Assessment, assess_corrector
 
@@ -10,6 +10,7 @@ __all__ = [
     "EnsembleOptions",
     "Residuals",
     "assess_corrector",
+    "collect_samples",
     "corrector_section",
     "fit_corrector",
 ]

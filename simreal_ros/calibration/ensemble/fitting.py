@@ -145,7 +145,8 @@ def _train(
     used[list(CONTEXT)] = options.context
     # Where the angle wraps, the correction would jump.
     used[POSITION] = ~model.arm.continuous | (trust.of_joints("half_range") < _WIDEST_TURN)
-    wiring, fold = network.wire(used), samples.block % network.MEMBERS
+    wiring = network.wire(used, trust.of_joints("half_range"))
+    fold = samples.block % network.MEMBERS
     weights = training.train(
         samples, fold, trust, wiring, options.seed, lambda x: report("training the corrector", x)
     )

@@ -2,9 +2,9 @@
 
 Each member has a small network for each joint, with one hidden layer of three kinds of unit:
 
-- pose units see positions only, and are all that acts while the joint is at rest;
-- motion units see everything, and are switched off by the joint's stillness;
-- noise units give the log variance.
+- pose units are waves (sines) in the positions, and are all that acts while the joint is at rest;
+- motion units are ramps (ReLU) in all features, and are switched off by the joint's stillness;
+- noise units are ramps that give the log variance.
 
 Beyond the recorded range the data says nothing, so there each member gets a slope of its own.
 These slopes sum to zero: they add disagreement and leave the mean alone.
@@ -20,7 +20,7 @@ import onnx
 from onnx import helper, numpy_helper
 from scipy.linalg import helmert
 
-from simreal_ros.arrays import Mask, Matrix
+from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.ensemble.samples import ACCELERATION_HEADROOM
 from simreal_ros.model.doubt import Trust
 from simreal_ros.model.features import (
@@ -35,12 +35,13 @@ from simreal_ros.model.features import (
 from simreal_ros.model.graph import INPUT, OUTPUT, interface_metadata
 
 MEMBERS = 5
-UNITS = 16
-POSE, MOTION, NOISE = slice(0, 4), slice(4, 13), slice(13, 16)
+UNITS = 15
+POSE, MOTION, NOISE = slice(0, 4), slice(4, 12), slice(12, 15)
 
-_OTHER_JOINTS = 0.3  # how much of another joint's motion a unit sees
+_OTHER_JOINTS = 0.15  # how much of another joint's motion a unit sees
+_WAVENUMBERS = (3.0, 1.5, 0.5)  # typical, per rad of a joint itself, its neighbours and the rest
 _SWITCH_OFF = 20.0  # far more than a motion unit's input ever sums to
-_EDGE_SLOPES = {POSITION: 1.0, VELOCITY: 1.0, ACCELERATION: 0.3}  # residual RMS per half-range
+_EDGE_SLOPES = {POSITION: 2.0, VELOCITY: 3.0, ACCELERATION: 1.0}  # residual RMS per half-range
 
 
 class Weights(NamedTuple):
@@ -89,7 +90,7 @@ class Scaling:
         return np.asarray(scaled, np.float32).reshape(len(features), -1)
 
 
-def wire(used: Mask) -> Wiring:
+def wire(used: Mask, half_range: Vector) -> Wiring:
     """The connections of a network that reads the `used` features, shape (features, joints)."""
     joints = used.shape[1]
     reach = np.zeros((joints, len(FEATURES), joints, UNITS), np.float32)
@@ -100,6 +101,8 @@ def wire(used: Mask) -> Wiring:
         fixed[joint, STILLNESS, joint, MOTION] = -_SWITCH_OFF
     reach[:, STILLNESS, :, MOTION] = 0.0
     reach[:, POSITION + 1 :, :, POSE] = 0.0
+    apart = np.minimum(np.abs(np.subtract.outer(range(joints), range(joints))), 2)
+    reach[:, POSITION, :, POSE] = (np.choose(apart, _WAVENUMBERS) * half_range)[..., None]
     reach *= used[:, :, None]
     return Wiring(reach.reshape(joints, -1, UNITS), fixed.reshape(joints, -1, UNITS))
 
@@ -107,7 +110,10 @@ def wire(used: Mask) -> Wiring:
 def to_onnx(
     weights: Weights, wiring: Wiring, trust: Trust, joints: Sequence[str]
 ) -> onnx.ModelProto:
-    """Two dense layers, as each node costs more than its arithmetic, with the scaling folded in."""
+    """All members in a few dense nodes, as a node costs more than its arithmetic.
+
+    The scaling of inputs and outputs is folded into the weights.
+    """
     scaling, residual = Scaling.of(trust), trust.of_joints("residual")
     edge_hidden, edge_output = _edges(len(joints))
     hidden = wiring.of(weights).transpose(2, 0, 1, 3).reshape(len(edge_hidden), -1)
@@ -116,12 +122,16 @@ def to_onnx(
     output = np.concatenate([_block_output(weights), edge_output])
     output[:, :, 0] *= residual
     offset = np.stack([weights.offset * residual, weights.log_variance + 2 * np.log(residual)], 1)
-    layers = {
-        "hidden_weight": hidden,
-        "hidden_bias": bias - scaling.center.ravel() @ hidden,
-        "output_weight": output.reshape(len(output), -1),
-        "output_bias": offset.ravel(),
-    }
+    bias, output = bias - scaling.center.ravel() @ hidden, output.reshape(len(output), -1)
+    is_wave = np.zeros(weights.output.shape, bool)
+    is_wave[..., POSE] = True
+    is_wave = np.r_[is_wave.ravel(), np.zeros(len(edge_output), bool)]
+    layers = {"offset": offset.ravel()}
+    needed = output.any(axis=1)
+    needed[0] = True  # a layer cannot be empty, and the first unit is a wave
+    for kind, units in (("wave", needed & is_wave), ("ramp", needed & ~is_wave)):
+        layers[f"{kind}_weight"], layers[f"{kind}_bias"] = hidden[:, units], bias[units]
+        layers[f"{kind}_output"] = output[units]
     return _graph(layers, joints)
 
 
@@ -159,9 +169,12 @@ def _graph(layers: dict[str, Matrix], joints: Sequence[str]) -> onnx.ModelProto:
     ]
     constants.append(numpy_helper.from_array(np.array([-1, *shape], np.int64), "shape"))
     nodes = [
-        helper.make_node("Gemm", [INPUT, "hidden_weight", "hidden_bias"], ["sums"]),
-        helper.make_node("Relu", ["sums"], ["units"]),
-        helper.make_node("Gemm", ["units", "output_weight", "output_bias"], ["flat"]),
+        helper.make_node("Gemm", [INPUT, "wave_weight", "wave_bias"], ["angles"]),
+        helper.make_node("Sin", ["angles"], ["waves"]),
+        helper.make_node("Gemm", ["waves", "wave_output", "offset"], ["pose_part"]),
+        helper.make_node("Gemm", [INPUT, "ramp_weight", "ramp_bias"], ["sums"]),
+        helper.make_node("Relu", ["sums"], ["ramps"]),
+        helper.make_node("Gemm", ["ramps", "ramp_output", "pose_part"], ["flat"]),
         helper.make_node("Reshape", ["flat", "shape"], [OUTPUT]),
     ]
     real, width = onnx.TensorProto.FLOAT, len(FEATURES) * len(joints)

@@ -31,7 +31,9 @@ _BATCH = 128
 _STOPPING_SAMPLES = 1024
 _LEARNING_RATE = 0.02
 _DECAY = 1e-3
+_POSE_SPARSITY = 4e-3
 _SPARSITY = 3e-3
+_NEGLIGIBLE = 3e-3  # an output weight whose unit is not worth its time in the tick
 _OUTLIER = 3.0  # in residual RMS; larger errors count linearly
 
 _OPTIMISER = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, _ROUNDS * _STEPS, 0.03))
@@ -42,7 +44,8 @@ class _Batch(NamedTuple):
 
     inputs: Any
     target: Any
-    moving: Any
+    sliding: Any
+    active: Any
 
 
 def train(
@@ -56,7 +59,8 @@ def train(
     """The weights at which each member's network for each joint did best on held-out blocks."""
     rng = np.random.default_rng(seed)
     target = (samples.residual / trust.of_joints("residual")).astype(np.float32)
-    data = _Batch(Scaling.of(trust).normalise(samples.features), target, samples.moving)
+    inputs = Scaling.of(trust).normalise(samples.features)
+    data = _Batch(inputs, target, samples.sliding, samples.active)
     bags = [_bootstrap(samples.block, fold != member, rng) for member in range(MEMBERS)]
     stopping = _take(data, np.array([rng.choice(rest, _STOPPING_SAMPLES) for _, rest in bags]))
 
@@ -69,7 +73,7 @@ def train(
         best = _keep(best, jax.device_get(weights), np.asarray(losses) < lowest)
         lowest = np.fmin(lowest, np.asarray(losses))
         progress((done + 1) / _ROUNDS)
-    return best
+    return best._replace(output=best.output * (np.abs(best.output) > _NEGLIGIBLE))
 
 
 def forward(weights: Weights, wiring: Wiring, inputs: Any) -> tuple[Any, Any, Any]:
@@ -78,11 +82,12 @@ def forward(weights: Weights, wiring: Wiring, inputs: Any) -> tuple[Any, Any, An
     `inputs` has the shape (members, samples, inputs), and each result (members, samples, joints).
     """
     sums = jnp.einsum("msi,mjiu->msju", inputs, wiring.of(weights)) + weights.hidden_bias[:, None]
-    parts = jax.nn.relu(sums) * weights.output[:, None]
+    waves = jnp.sin(sums[..., POSE]) * weights.output[:, None, :, POSE]
+    ramps = jax.nn.relu(sums) * weights.output[:, None]
     return (
-        parts[..., POSE].sum(-1) + weights.offset[:, None],
-        parts[..., MOTION].sum(-1),
-        parts[..., NOISE].sum(-1) + weights.log_variance[:, None],
+        waves.sum(-1) + weights.offset[:, None],
+        ramps[..., MOTION].sum(-1),
+        ramps[..., NOISE].sum(-1) + weights.log_variance[:, None],
     )
 
 
@@ -101,9 +106,11 @@ def _take(data: _Batch, rows: Indices) -> _Batch:
 
 def _initial_weights(wiring: Wiring, rng: np.random.Generator) -> Weights:
     shape = (MEMBERS, len(wiring.reach))
+    bias = rng.uniform(-0.2, 0.5, (*shape, UNITS))
+    bias[..., POSE] = rng.uniform(-np.pi, np.pi, bias[..., POSE].shape)
     weights = (
-        rng.normal(0.0, 0.5, (MEMBERS, *wiring.reach.shape)) * wiring.reach,
-        rng.uniform(-0.2, 0.5, (*shape, UNITS)),
+        rng.normal(0.0, 0.5, (MEMBERS, *wiring.reach.shape)) * np.minimum(wiring.reach, 1.0),
+        bias,
         rng.normal(0.0, 0.1, (*shape, UNITS)),
         np.zeros(shape),
         np.zeros(shape),
@@ -115,26 +122,32 @@ def _losses(weights: Weights, wiring: Wiring, batch: _Batch) -> tuple[Any, Any, 
     """Of the pose part alone, the whole mean and the variance, each (members, joints).
 
     The pose part is fitted alone, over both directions, so it lands in the middle of the friction
-    band. Stiction samples teach the variance but not the mean.
+    band. Samples of a stuck joint teach the variance but not the mean.
     """
     pose, motion, log_variance = forward(weights, wiring, batch.inputs)
     error = batch.target - jax.lax.stop_gradient(pose) - motion
-    share = batch.moving / jnp.maximum(batch.moving.sum(axis=1, keepdims=True), 1)
+    sliding, active = (
+        rows / jnp.maximum(rows.sum(axis=1, keepdims=True), 1)
+        for rows in (batch.sliding, batch.active)
+    )
     # Laplace's likelihood: Gauss's would let the few spikes at reversals set the variance.
     size = jnp.abs(jax.lax.stop_gradient(error)) + 1e-2
     surprise = size * jnp.sqrt(2.0) * jnp.exp(-log_variance / 2) + log_variance / 2
     return (
-        (share * optax.huber_loss(batch.target - pose, delta=_OUTLIER)).sum(axis=1),
-        (share * optax.huber_loss(error, delta=_OUTLIER)).sum(axis=1),
+        (sliding * optax.huber_loss(batch.target - pose, delta=_OUTLIER)).sum(axis=1),
+        (active * optax.huber_loss(error, delta=_OUTLIER)).sum(axis=1),
         surprise.mean(axis=1),
     )
 
 
 def _objective(weights: Weights, wiring: Wiring, batch: _Batch) -> Any:
-    """The losses, with a group lasso that drops the inputs which a joint does not need."""
+    """The losses, with lassos that drop the inputs which a joint does not need."""
     decay = jnp.sum(weights.hidden**2) + jnp.sum(weights.output**2)
-    sparsity = jnp.sqrt(jnp.sum(weights.hidden**2, axis=-1) + 1e-6).sum()
-    return sum(_losses(weights, wiring, batch)).sum() + _DECAY * decay + _SPARSITY * sparsity
+    squares = weights.hidden**2
+    waves = jnp.sqrt(squares[..., POSE] + 1e-6).sum()
+    ramps = jnp.sqrt(squares[..., POSE.stop :].sum(axis=-1) + 1e-6).sum()
+    penalty = _DECAY * decay + _POSE_SPARSITY * waves + _SPARSITY * ramps
+    return sum(_losses(weights, wiring, batch)).sum() + penalty
 
 
 @jax.jit

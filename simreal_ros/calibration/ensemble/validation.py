@@ -102,7 +102,7 @@ def assess_corrector(model: ArmModel, stretches: Sequence[Residuals]) -> Assessm
     if not any(len(stretch.time) for stretch in stretches):
         raise InputError("There is no motion to assess the corrector on.")
     corrector = Corrector(model)
-    parts = [corrector.along(s.time, s.position, s.velocity) for s in stretches]
+    parts = [corrector.along(*stretch.motion) for stretch in stretches]
     result = Verdicts(*(np.concatenate(field) for field in zip(*parts, strict=True)))
     return Assessment.of(model.joints, np.concatenate([s.residual for s in stretches]), result)
 
