@@ -54,8 +54,23 @@ _Loader.yaml_implicit_resolvers = {
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))  # 010 is ten, not octal
 
 
-def read_yaml(path: str | Path, what: str = "the YAML file") -> dict[str, Any]:
-    """The mapping at the top of a file; `what` names the kind of file in errors."""
+class _BlankLoader(_Loader):
+    """Tells `key:`, which may be a slip, from `key: null`."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        for _, value in node.value:
+            if not value.value and value.tag == _TAG + "null":
+                value.tag = _TAG + "str"
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(
+    path: str | Path, what: str = "the YAML file", keep_blanks: bool = False
+) -> dict[str, Any]:
+    """The mapping at the top of a file.
+
+    `what` names the kind of file in errors. With `keep_blanks`, a key without a value has "".
+    """
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -63,7 +78,7 @@ def read_yaml(path: str | Path, what: str = "the YAML file") -> dict[str, Any]:
         raise InputError(f"Cannot read {what} {path}: {error.strerror}.") from error
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MiB, so it cannot be {what}.")
-    document = parse_yaml(_decode(content, str(path)), str(path))
+    document = parse_yaml(_decode(content, str(path)), str(path), keep_blanks)
     if document is None:
         raise InputError(f"{path} is empty, so it cannot be {what}.")
     if not isinstance(document, dict):
@@ -71,13 +86,14 @@ def read_yaml(path: str | Path, what: str = "the YAML file") -> dict[str, Any]:
     return document
 
 
-def parse_yaml(text: str, source: str) -> Any:
+def parse_yaml(text: str, source: str, keep_blanks: bool = False) -> Any:
     """The value of YAML text, or None if it is empty; `source` names it in errors."""
     # Text pasted from a web page is spaced with no-break spaces, which YAML takes for letters.
     text = _SPACING.sub(lambda spaces: " " * len(spaces[0]), text).rstrip("\x1a")
     try:
         _check_size(text)
-        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+        loader = _BlankLoader if keep_blanks else _Loader
+        documents = [each for each in yaml.load_all(text, loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         raise InputError(_explain(error, text, source)) from error
     except (yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from rich import box
 from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
@@ -99,16 +98,17 @@ def _model(doubt: Any, calibrated: bool) -> str:
 
 def _joints(overview: Overview, style: str, ascii_only: bool) -> Table:
     loop, doubt, friction = overview.loop, overview.uncertainty, overview.friction
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    tracking = loop.mode == "control" and overview.state not in (State.HOLD, State.FAULT)
+    table = Table(box=None, padding=(0, 1, 0, 0))
     table.add_column(" joint\n", no_wrap=True, overflow="crop", max_width=20)
     for heading in ("angle\nrad", "error\nmrad", "friction\nNm"):
         table.add_column(heading, justify="right", no_wrap=True)
     for heading in ("load\nof limit", "heat\nof limit", "contact\nof alarm"):
-        table.add_column(heading, no_wrap=True, min_width=_BAR + 5)
+        table.add_column(heading, justify="right", no_wrap=True, min_width=_BAR + 6)
     for index, joint in enumerate(loop.joint_names):
         threshold = _of_joint(doubt, "contact_threshold", joint) or math.nan
         contact = abs(_of_joint(doubt, "external_torque", joint)) / threshold
-        error = 1000 * loop.position_error[index] if loop.mode == "control" else math.nan
+        error = 1000 * loop.position_error[index] if tracking else math.nan
         table.add_row(
             Text(" " + plain(joint)[-19:]),
             *map(_number, (loop.position[index], error, _of_joint(friction, "coulomb", joint))),

@@ -81,6 +81,7 @@ def run(
 
 def _preset_values(preset: Preset, urdf: Path) -> dict[str, Any]:
     values = {"mode": "observe", "urdf": str(urdf.absolute()), **preset.parameters}
+    values |= {"recorder.controller": POSITION_CONTROLLER, "twin.rate": float(preset.rate)}
     if preset.takes_torque:
         values["command_topic"] = AdaptationParameters().command_topic
         values["fallback.position_controller"] = POSITION_CONTROLLER

@@ -49,7 +49,8 @@ def namespace_of(path: str | Path, node: str = "adaptation") -> str:
 
 def read_sections(path: str | Path) -> dict[str, dict[str, Any]]:
     """Each node pattern of a file with its parameters. Paths count from the file's folder."""
-    document = read_yaml(path, "the configuration")
+    # A blank `adds_gravity:` must not pass for false, but `ros2 param dump` writes null for unset.
+    document = read_yaml(path, "the configuration", keep_blanks=True)
     sections = dict(_sections(document, "", path))
     if not sections:
         sections = {EVERY_NODE: _flatten(document, path)}
@@ -72,7 +73,7 @@ def _sections(
     found = False
     for key, value in branch.items():
         if key == PARAMETERS_KEY:
-            if not isinstance(value, dict | None):
+            if value and not isinstance(value, dict):
                 raise InputError(f"{path}: {PARAMETERS_KEY} must hold `name: value` lines.")
             inside = [(pattern or EVERY_NODE, _flatten(value or {}, path))]
         elif difflib.get_close_matches(key, [PARAMETERS_KEY], cutoff=0.85):
@@ -83,7 +84,7 @@ def _sections(
             inside = []
         found |= bool(inside)
         yield from inside
-        if not inside and value is not None and key != "format_version":
+        if not inside and value not in (None, "") and key != "format_version":
             strays.append(key)
     if found and strays:
         raise InputError(f"{path}: {strays[0]!r} is outside {PARAMETERS_KEY}. Indent it further.")
@@ -93,10 +94,7 @@ def _flatten(group: Mapping[str, Any], path: str | Path, prefix: str = "") -> di
     flat: dict[str, Any] = {}
     for key, value in group.items():
         name = prefix + key
-        # A key without a value is empty, not absent: `adds_gravity:` must not pass for false.
-        inside = {name: "" if value is None else value}
-        if isinstance(value, dict):
-            inside = _flatten(value, path, f"{name}.")
+        inside = _flatten(value, path, f"{name}.") if isinstance(value, dict) else {name: value}
         if twice := flat.keys() & inside.keys():
             raise InputError(f"{path} sets {min(twice)!r} twice; keep one of them.")
         flat |= inside

@@ -38,7 +38,7 @@ def init_ros(arguments: Sequence[str] | None = None, **options: Any) -> None:
 def _clean_file(source: str, copy: Path) -> str:
     lines = []
     for pattern, values in read_sections(source).items():
-        given = {name: value for name, value in values.items() if value != []}
+        given = {name: value for name, value in values.items() if value not in (None, [])}
         if given:
             lines += [f"{pattern}:", f"  {PARAMETERS_KEY}:"]
             lines += [f"    {_literal(name)}: {_literal(value)}" for name, value in given.items()]

@@ -76,7 +76,8 @@ def _controller(listener: Listener, name: str) -> Controller:
     keys = ("joints", "interface_name")
     futures = [client.call_async(GetParameters.Request(names=[key])) for key in keys]
     listener.wait(_ANSWER, lambda: all(future.done() for future in futures))
-    joints, interface = (future.result().values if future.done() else [] for future in futures)
+    answers: list[Any] = [future.result().values if future.done() else [] for future in futures]
+    joints, interface = answers
     return Controller(
         name,
         tuple(joints[0].string_array_value) if joints else (),

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ _CHAPTERS = {
         "fallback.trajectory_controller",
         "fallback.stop_service",
     ),
+    "Recording for calibration, and rehearsing on the twin": ("recorder.controller", "twin.rate"),
     "Tuning; these can change while it runs": (
         "gains.bandwidth",
         "reference.bandwidth",
@@ -52,6 +54,7 @@ _EXAMPLES = {
     "fallback.position_controller": POSITION_CONTROLLER,
     "fallback.trajectory_controller": POSITION_CONTROLLER,
     "fallback.stop_service": "my_robot/stop",
+    "recorder.controller": POSITION_CONTROLLER,
     "limits.velocity": 1.0,
 }
 
@@ -91,7 +94,7 @@ _EFFORT_SECTION = """
 
 def configuration_text(heading: str, values: Mapping[str, Any], notes: Mapping[str, str]) -> str:
     """A parameter file with `values`, and with the other main parameters commented out."""
-    declared = declarations(NODE_SECTIONS["adaptation"])
+    declared = ChainMap(*map(declarations, NODE_SECTIONS.values()))
     lines = [*_comment(heading, ""), "", "/**:", "  ros__parameters:"]
     lines.append(f"{_INDENT}format_version: {FORMAT_VERSION}")
     for chapter, names in _CHAPTERS.items():

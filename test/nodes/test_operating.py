@@ -19,6 +19,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "stream_policy.py"
 PARAMETERS = {
     "urdf": default_arm_path(),
     "mode": "control",
+    "joint_prefix": "left_",
     "state_timeout": 100.0,
     "incidents.megabytes": 0,
     "action.loop_timeout": 60.0,
@@ -104,7 +105,7 @@ def test_the_action_follows_cancels_and_aborts(request, probe, processes):
     assert feedback[-1].feedback.actual.positions == pytest.approx(start + 0.2, abs=0.01)
 
     assert_aborted(send(9.0, 90.0)[1], Action.Result.INVALID_GOAL, "limit")
-    strict = [JointTolerance(name="joint2", position=1e-9)]
+    strict = [JointTolerance(name="left_joint2", position=1e-9)]
     assert_aborted(send(-0.2, 90.0, path_tolerance=strict)[1], -4, "joint2")
     assert_arm_stops()
 

@@ -1,8 +1,9 @@
 import pytest
 import rclpy
+import yaml
 from rclpy.parameter import Parameter
 
-from simreal_ros.configuration import LoopParameters
+from simreal_ros.configuration import LoopParameters, build_section, read_parameters
 from simreal_ros.errors import InputError, RefusedError
 from simreal_ros.nodes.arguments import init_ros
 from simreal_ros.nodes.parameters import declare
@@ -58,6 +59,16 @@ def test_ros_arguments_may_be_written_loosely(start, tmp_path):
 def test_bad_arguments_are_refused_with_their_cause(start, arguments, cause):
     with pytest.raises(InputError, match=cause):
         declare(start(*arguments), LoopParameters)
+
+
+def test_a_dump_of_the_parameters_can_be_loaded_again(start, tmp_path):
+    node = start("-p", "limits.torque:=5")
+    section = declare(node, LoopParameters)
+    dump = {name: each.value for name, each in node.get_parameters_by_prefix("").items()}
+    (tmp_path / "dump.yaml").write_text(yaml.safe_dump({"/adaptation": {"ros__parameters": dump}}))
+    loaded = build_section(LoopParameters, read_parameters(tmp_path / "dump.yaml"))
+    assert loaded.model_dump() == section.model_dump()
+    assert not loaded.robot.model_fields_set
 
 
 def test_descriptors_carry_meaning_and_bounds(start):

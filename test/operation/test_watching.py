@@ -89,8 +89,10 @@ def test_joints_and_state_are_shown_in_colour_and_in_words():
 def test_the_terminal_has_the_same_figures_in_80_columns():
     text = screen(overview(), ascii_only=True)
     expected = ("HOLD (contact)", "500 Hz", "2.000 +/- 0.030 kg at (200, 0, 0) mm", "30.0 N")
-    for part in (*expected, "1.57", "1.25", "#####  95%", "turn is too hot in 42 s"):
+    for part in (*expected, "1.57", "#####  95%", "turn is too hot in 42 s"):
         assert part in text
+    assert "1.25" not in text  # in HOLD nothing is tracked
+    assert "1.25" in screen(replace(overview(), safety=msg.SafetyStatus(state=1)))
 
 
 def test_old_figures_never_pass_for_current():
