@@ -104,9 +104,10 @@ def _check_joint(joint: ET.Element, links: Collection[str]) -> None:
             raise UnknownNameError(f"{end} link of the joint {name!r}:", link_of(joint, end), links)
 
 
-def _numbers(
+def numbers(
     element: ET.Element | None, key: str, default: tuple[float, ...], owner: str
 ) -> tuple[float, ...]:
+    """An attribute's numbers, as many as in `default`; `owner` names the element in errors."""
     if element is None or key not in element.attrib:
         return default
     text = element.attrib[key]
@@ -133,12 +134,12 @@ def _text(values: tuple[float, ...]) -> str:
 def _origin(parent: ET.Element, owner: str) -> ET.Element:
     origin, zero = parent.find("origin"), (0.0, 0.0, 0.0)
     return ET.Element(
-        "origin", {k: _text(_numbers(origin, k, zero, owner)) for k in ("xyz", "rpy")}
+        "origin", {k: _text(numbers(origin, k, zero, owner)) for k in ("xyz", "rpy")}
     )
 
 
 def _inertial(inertial: ET.Element, owner: str) -> ET.Element:
-    (mass,) = _numbers(inertial.find("mass"), "value", (math.nan,), owner)
+    (mass,) = numbers(inertial.find("mass"), "value", (math.nan,), owner)
     if math.isnan(mass) and len(inertial):
         raise InputError(f'The {owner} has an <inertial> without <mass value="...">.')
     if mass < 0.0:
@@ -148,13 +149,13 @@ def _inertial(inertial: ET.Element, owner: str) -> ET.Element:
     ET.SubElement(result, "mass", value=repr(0.0 if math.isnan(mass) else mass))
     tensor = inertial.find("inertia")
     ET.SubElement(
-        result, "inertia", {k: _text(_numbers(tensor, k, (0.0,), owner)) for k in _MOMENTS}
+        result, "inertia", {k: _text(numbers(tensor, k, (0.0,), owner)) for k in _MOMENTS}
     )
     return result
 
 
 def _axis(joint: ET.Element, owner: str) -> ET.Element:
-    axis = _numbers(joint.find("axis"), "xyz", (1.0, 0.0, 0.0), owner)
+    axis = numbers(joint.find("axis"), "xyz", (1.0, 0.0, 0.0), owner)
     length = math.hypot(*axis)
     if length < 1e-9:
         raise InputError(f"The {owner} has an axis of zero length.")
@@ -166,7 +167,7 @@ def _limit(joint: ET.Element, owner: str) -> ET.Element:
     if limit is None and not continuous:
         raise InputError(f"The {owner} is {joint.get('type')} and needs a <limit>.")
     keys = ("lower", "upper", "effort", "velocity")
-    values = {key: _numbers(limit, key, (0.0,), owner)[0] for key in keys}
+    values = {key: numbers(limit, key, (0.0,), owner)[0] for key in keys}
     if values["lower"] > values["upper"] and not continuous:
         raise InputError(
             f"The {owner} has a lower limit of {values['lower']}, above {values['upper']}."
