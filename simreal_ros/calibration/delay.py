@@ -79,9 +79,9 @@ def _transfers(model: ArmModel, log: JointLog) -> Iterator[_Transfer]:
     frequency, cross = signal.csd(command, torque, **options)
     sent, felt = (signal.welch(values, **options)[1] + 1e-30 for values in (command, torque))
     coherence = np.minimum(np.abs(cross) ** 2 / (sent * felt), _COHERENCE[1])
-    in_band = frequency == np.clip(frequency, _LOWEST_FREQUENCY, min(_HIGHEST_FREQUENCY, rate / 4))
+    in_band = (frequency >= _LOWEST_FREQUENCY) & (frequency <= min(_HIGHEST_FREQUENCY, rate / 4))
     weight = np.sqrt(len(command) / (_WINDOW * rate) * sent / (felt * (1 - coherence)))
-    for joint, used in enumerate(in_band & (coherence.T > _COHERENCE[0])):
+    for joint, used in enumerate((coherence > _COHERENCE[0]).T & in_band):
         if np.count_nonzero(used) >= 3:
             gain = cross[used, joint] / sent[used, joint]
             yield _Transfer(1 / rate, frequency[used], gain, weight[used, joint])

@@ -32,7 +32,7 @@ def derivative(values: Matrix, rate: float) -> Matrix:
     """Central differences of fourth order, which stay true in a log as slow as 30 Hz."""
     if len(values) < 2:
         return np.zeros_like(values)
-    slope = np.gradient(values, 1 / rate, axis=0, edge_order=min(2, len(values) - 1))
+    slope = np.gradient(values, 1 / rate, axis=0, edge_order=2 if len(values) > 2 else 1)
     slope[2:-2] += (2 * slope[2:-2] - slope[1:-3] - slope[3:-1]) / 6
     return np.asarray(slope)
 

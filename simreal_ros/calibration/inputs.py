@@ -84,7 +84,7 @@ def _with_effort(log: JointLog) -> JointLog:
             raise InputError(f"Effort in {log.source} is all {cause} for {names}. {remedy}")
     if not known.all(axis=1).any():
         raise InputError(f"No sample of {log.source} has effort for every joint. {remedy}")
-    return log if known.all() else select(log, known.all(axis=1))
+    return log if known.all() else select(log, np.flatnonzero(known.all(axis=1)))
 
 
 def _always_zero(effort: Matrix) -> np.ndarray:

@@ -112,10 +112,10 @@ def select(log: JointLog, rows: slice | np.ndarray) -> JointLog:
 
 def choose_cutoff(stretches: Sequence[Stretch]) -> float:
     """The frequency in Hz at which the motion ends and the noise begins."""
-    durations = np.array([stretch.duration for stretch in stretches])
-    telling = np.flatnonzero(durations >= min(1.0, durations.max()))
-    spectrum = sum(stretches[index].spectrum * (durations[index] + 1e-3) for index in telling)
-    slowest = min(stretches[index].rate for index in telling)
+    shortest = min(1.0, max(stretch.duration for stretch in stretches))
+    telling = [stretch for stretch in stretches if stretch.duration >= shortest]
+    spectrum = sum(stretch.spectrum * len(stretch.log.time) for stretch in telling)
+    slowest = min(stretch.rate for stretch in telling)
     return float(min(BANDS[np.argmin(spectrum)], slowest / SAMPLES_PER_CYCLE))
 
 

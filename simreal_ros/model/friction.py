@@ -21,10 +21,11 @@ from simreal_ros.model.compiled import kernel, plain, table
 from simreal_ros.model.drive import Drive, Motor
 
 
-class MotorState:
+class MotorState(Motor):
     """A `Motor` and its friction direction, as a row of a kernel's table."""
 
-    __annotations__ = {**Motor.__annotations__, "direction": float}
+    __annotations__ = dict(Motor.__annotations__)
+    direction: float
 
 
 def motor_table(drive: Drive) -> Sequence[MotorState]:
@@ -78,8 +79,8 @@ def drive_series(
     `dt` (samples,) is the time since the previous sample in s, or 0 where a motion starts anew.
     """
     torque = np.empty(velocity.shape)
-    signals = (np.ascontiguousarray(values) for values in (dt, velocity, acceleration, load))
-    _run_series(plain(motor_table(drive)), *signals, torque)
+    velocity, acceleration, load = map(np.ascontiguousarray, (velocity, acceleration, load))
+    _run_series(plain(motor_table(drive)), dt, velocity, acceleration, load, torque)
     return torque
 
 

@@ -89,8 +89,10 @@ class Fit:
         rows, columns = self.rows, self.columns
         for _ in range(rounds):
             whole, partial = self.equations.cross_validate(self.prior, columns)
-            errors = (rows.torque - fitted_torque(rows, columns, p) for p in (whole, partial))
-            self.equations = Equations(rows, row_weights(rows, *errors, self.prior.scale))
+            fitted, held_out = (
+                rows.torque - fitted_torque(rows, columns, p) for p in (whole, partial)
+            )
+            self.equations = Equations(rows, row_weights(rows, fitted, held_out, self.prior.scale))
             gram = self.equations.grams(columns).sum(axis=0)
             self.prior = most_probable_prior(self.prior, columns, gram)
         self._solve(columns)
