@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from scipy.interpolate import CubicSpline
 from simreal_ros.safety.states import Reason
 from simreal_ros.simulation.closed_loop import run, ticks
 
-_INTEGRAL_GAINS = (4.0, 8.0, 12.0, 16.0, 24.0, 32.0, 40.0)  # Ki / Kp, 1/s
+_INTEGRAL_GAINS = (2.0, 4.0, 6.0, 8.0, 11.0, 14.0, 18.0, 23.0, 30.0, 40.0)  # Ki / Kp, 1/s
 _NO_MRAC = {"adaptation": {"rate": 0.0}}
 _GRAVITY_ONLY = {"dynamics": False, "corrector": False, "estimator": False}
 VARIANTS: dict[str, dict[str, Any]] = {
-    "everything": {},
     "without the corrector": {"feed_forward": {"corrector": False}},
     "without the EKF": {"feed_forward": {"estimator": False}},
     "without the MRAC": _NO_MRAC,
@@ -30,6 +30,8 @@ def tracking_error(rig: Rig, motion: str, duration: float = 8.0, **settings: Any
     Infinite if the arm fell back.
     """
     loop, twin = rig.start(TWO_KILOGRAMS, **settings)
+    if loop.status.stopped:
+        return math.inf
     trajectory = MOTIONS[motion](loop.tracking().reference_position, duration, rig.seed)
     loop.follow(trajectory)
     position = np.array([twin.truth().position for _ in ticks(loop, twin, duration)])
@@ -46,14 +48,20 @@ def baseline_error(rig: Rig, motion: str, variant: dict[str, Any], duration: flo
 
 def pid_error(rig: Rig, motion: str, duration: float = 8.0) -> float:
     """The error of PID + gravity, at the integral gain that is best for this twin and motion."""
-    best = math.inf
-    for gain in reversed(_INTEGRAL_GAINS):
-        pid = _NO_MRAC | {"feed_forward": _GRAVITY_ONLY | {"integral_gain": gain}}
-        error = baseline_error(rig, motion, pid, duration)
-        if error > best:
-            break
-        best = error
-    return best
+
+    @cache
+    def error(index: int) -> float:
+        if not 0 <= index < len(_INTEGRAL_GAINS):
+            return math.inf
+        parts = _GRAVITY_ONLY | {"integral_gain": _INTEGRAL_GAINS[index]}
+        return baseline_error(rig, motion, _NO_MRAC | {"feed_forward": parts}, duration)
+
+    best = len(_INTEGRAL_GAINS) // 2
+    while best > 0 and error(best - 1) <= error(best):
+        best -= 1
+    while error(best + 1) < error(best):
+        best += 1
+    return error(best)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from simreal_ros.safety.settings import LimitSettings
 _MOST_SAMPLES = 80_000
 _STRETCHES = 20
 _IGNORED_SHARE = 0.001  # of the samples: a bump in the recording must not blunt the monitor
-_MARGIN = 1.8  # for motion that was not fitted, and for hours in place of a minute
+# For motion that was not fitted, and for hours in place of a minute. Vibration varies the most.
+_QUICK_MARGIN, _SLOW_MARGIN = 2.4, 1.8
 
 
 def with_contact_thresholds(model: ArmModel, logs: Sequence[JointLog]) -> ArmModel:
@@ -30,8 +31,10 @@ def with_contact_thresholds(model: ArmModel, logs: Sequence[JointLog]) -> ArmMod
     share = min(1.0, _MOST_SAMPLES / sum(len(log.time) for log in logs))
     excess = [_excess(model, log, rows) for log in logs for rows in _stretches(log, share)]
     errors = np.concatenate([np.tile(model.noise, (1, 2, 1)), *excess])
-    quick, slow = _MARGIN * np.maximum(np.nanquantile(errors, 1 - _IGNORED_SHARE, 0), model.noise)
-    return replace(model, contact_threshold=quick, sustained_threshold=slow)
+    quick, slow = np.maximum(np.nanquantile(errors, 1 - _IGNORED_SHARE, 0), model.noise)
+    return replace(
+        model, contact_threshold=_QUICK_MARGIN * quick, sustained_threshold=_SLOW_MARGIN * slow
+    )
 
 
 def _stretches(log: JointLog, share: float) -> Iterator[slice]:

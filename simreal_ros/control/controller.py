@@ -16,11 +16,12 @@ from simreal_ros.model.drive import Motor
 from simreal_ros.model.friction import MotorState, drive_torque, motor_table
 from simreal_ros.safety.alarms import Alarm, Cause, trip
 from simreal_ros.safety.envelope import Envelope, usable_bandwidth
+from simreal_ros.safety.fallback import VELOCITY_FILTER
 from simreal_ros.safety.sensing import Sensed
 
-_VELOCITY_FILTER = 0.003  # s
 _HANDOVER_TIME = 0.1  # s in which the difference from an earlier command fades
 _RETUNING_TIME = 0.2  # s
+_LONGEST_PHASE_STEP = 0.15  # rad
 _SHARP_SIGN = 5e-4  # rad/s
 _DEAD_ZONE_AT_REST = 6.0  # times the dead zone in motion
 _LONGEST_STEP = 0.02  # s; a gap in the states must not widen the rate limit
@@ -48,6 +49,7 @@ class Axis:
     viscous: float
     torque_limit: float
     rate_limit: float
+    feedback_scale: float  # the root of `Envelope.feedback_share`
     adaptation_gain: float
     adaptation_bound: float
 
@@ -108,13 +110,15 @@ class Controller:
         self.set_period(settings.gains.bandwidth, period)
         law.wanted_damping = settings.gains.damping
         law.leakage, law.dead_zone = settings.adaptation.leakage, settings.adaptation.dead_zone
+        inertia = envelope.least_inertia * envelope.feedback_share
         law.integral_gain = parts.integral_gain
         law.wanted_dynamics, law.wanted_estimator = parts.dynamics, parts.estimator
         fill(
             self.axes,
             torque_limit=envelope.torque,
             rate_limit=envelope.torque_rate,
-            adaptation_gain=mrac.GAIN * settings.adaptation.rate * envelope.least_inertia,
+            feedback_scale=np.sqrt(envelope.feedback_share),
+            adaptation_gain=mrac.GAIN * settings.adaptation.rate * inertia,
             adaptation_bound=settings.adaptation.authority * envelope.size,
         )
 
@@ -136,7 +140,8 @@ def prepare_feed_forward(
     """Move the gains towards their settings, and choose the motion to feed forward."""
     blend = dt / (dt + _RETUNING_TIME) if law.bandwidth > 0.0 else 1.0
     law.bandwidth += blend * (law.wanted_bandwidth - law.bandwidth)
-    law.bandwidth = min(law.bandwidth, 1.5 * law.wanted_bandwidth) if dt > 0.004 else law.bandwidth
+    if dt * law.bandwidth > _LONGEST_PHASE_STEP:  # slow states allow no gradual retreat
+        law.bandwidth = min(law.bandwidth, law.wanted_bandwidth)
     law.damping += blend * (law.wanted_damping - law.damping)
     law.dynamics += blend * (law.wanted_dynamics - law.dynamics) + 1e-30
     law.corrector += blend * (law.wanted_corrector - law.corrector) + 1e-30
@@ -157,11 +162,11 @@ def feed_back(
     dt: float,
 ) -> None:
     """Fill each axis's errors, and the acceleration that corrects them."""
-    blend = 1.0 - math.exp(-dt / _VELOCITY_FILTER)
+    blend = 1.0 - math.exp(-dt / VELOCITY_FILTER)
     for index, axis in enumerate(axes):
         axis.error = reference[index].position - sensed[index].position
         # Predicting from the last correction filters the noise without the lag of a low-pass.
-        axis.velocity_error -= min(dt, _LONGEST_STEP) * axis.feedback
+        axis.velocity_error -= min(dt, _LONGEST_STEP) * axis.feedback * axis.feedback_scale**2
         measured = reference[index].velocity - sensed[index].velocity
         axis.velocity_error += blend * (measured - axis.velocity_error)
         stiffness = law.bandwidth**2 * axis.error
@@ -219,7 +224,8 @@ def command(
         friction, feedback = drive[index], 0.0
         for k, other in enumerate(axes):
             friction -= armature[index, k] * other.acceleration
-            feedback += (mass[index, k] + armature[index, k]) * (other.feedback + other.integral)
+            inertia = (mass[index, k] + armature[index, k]) * other.feedback_scale
+            feedback += axis.feedback_scale * inertia * (other.feedback + other.integral)
         corrected = law.dynamics * axis.offset + law.corrector * correction[index]
         adapted = _adapted(axis, law, weights[index], motors[index].direction, dt)
         axis.demand = load[index] + drive[index] + corrected + feedback + adapted
@@ -236,7 +242,8 @@ def command(
 def _adapted(axis: Axis, law: Law, weights: Vector, direction: float, dt: float) -> float:
     # A joint that sticks does not answer, so learning from it only winds up its next move.
     dead_zone = law.dead_zone * (1.0 if abs(axis.velocity) > _SHARP_SIGN else _DEAD_ZONE_AT_REST)
-    error = mrac.teaching_error(axis.error, axis.velocity_error, law.bandwidth, dead_zone)
+    bandwidth = law.bandwidth * axis.feedback_scale**2
+    error = mrac.teaching_error(axis.error, axis.velocity_error, bandwidth, dead_zone)
     # Anti-windup: nothing is learned from an error that the limits keep the torque from mending.
     learning = law.adapting and axis.shortfall * error <= 0.0
     lesson = axis.adaptation_gain * law.bandwidth**2 * error * dt if learning else 0.0

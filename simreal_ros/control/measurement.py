@@ -23,6 +23,7 @@ from simreal_ros.model.compiled import kernel
 
 _ERROR_TRAVEL = 0.1  # rad after which the model's error is another
 _ERROR_TIME = 5.0  # s, likewise
+_PAYLOAD_ERROR = 0.04  # of its torque; the estimate absorbs errors of the arm's own model
 _MOVING = 0.03  # rad/s
 
 
@@ -64,6 +65,10 @@ def propagate_doubt(
             joint.model_variance += error[k] ** 2
 
         joint.trusted_variance = _variance(trusted, row, index, count, PAYLOAD if weighing else 0)
+        carried = 0.0
+        for k in range(PAYLOAD):
+            carried += row[k] * trusted[k, 0]
+        joint.trusted_variance += (_PAYLOAD_ERROR * carried) ** 2
         joint.friction_change = trusted[coulomb, 0] + math.sqrt(trusted[coulomb, 1 + coulomb])
         moving |= abs(row[SPEED]) > _MOVING
     return moving

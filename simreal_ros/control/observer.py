@@ -37,6 +37,7 @@ _STICKING_SPEED = 0.03  # rad/s
 _STICTION_RATIO = 1.25  # of sliding friction; models fitted to motion fall short at rest
 _UNCALIBRATED_FRICTION_ERROR = 0.2  # Coulomb and viscous terms are a crude fit to a real gear
 _LEAST_THRESHOLD = 0.01  # of the drive's size; no calibration sees all that will come
+_UNMEASURED_VIBRATION = 2.0  # the quick band's threshold over the slow one's
 _NOISE_SIGMAS = 4.5
 
 
@@ -47,6 +48,8 @@ class Observed:
     offset: float
     friction_change: float  # of Coulomb friction, as estimated, with its doubt
     smooth_residual: float
+    smooth_feed_forward: float
+    ringing: float  # what steps of our own torque may have left swinging in the gears
     jitter: float  # variance of the residual's fast part
     model_variance: float  # from the doubt about the arm's own parameters
     trusted_variance: float  # from the doubt about the trusted payload and friction
@@ -70,13 +73,14 @@ class Observer:
         self.stages = np.zeros((SLOW + 1, count, LOAD + 1))
         self.signals = self.stages[QUICK]
         quick, slow = model.contact_threshold, model.sustained_threshold
-        quick = _NOISE_SIGMAS * model.noise if quick is None else quick
+        slow = _NOISE_SIGMAS * model.noise if slow is None else slow
+        quick = _UNMEASURED_VIBRATION * slow if quick is None else quick
         least = _LEAST_THRESHOLD * torque_scale(model.arm)
         fill(
             self.joints,
             offset=model.drive.offset,
             measured_threshold=np.maximum(quick, least),
-            sustained_threshold=np.maximum(quick if slow is None else slow, least),
+            sustained_threshold=np.maximum(slow, least),
             friction_error=0.0 if model.calibrated else _UNCALIBRATED_FRICTION_ERROR,
         )
 

@@ -10,7 +10,7 @@ from simreal_ros.control.controller import Axis, Law
 from simreal_ros.control.history import Cursor, remember
 from simreal_ros.control.observer import ACCELERATION, PAYLOAD, QUICK, SLOW, Observed
 from simreal_ros.control.reference import Playback, ReferenceJoint, advance_reference
-from simreal_ros.control.residual import compare
+from simreal_ros.control.residual import compare, expect_ringing
 from simreal_ros.model.compiled import kernel
 from simreal_ros.model.doubt import SCORE
 from simreal_ros.model.friction import MotorState
@@ -22,6 +22,7 @@ from simreal_ros.safety.guards import Guard, watch_joints
 from simreal_ros.safety.sensing import Clock, Sensed, sense
 
 _ESTIMATE_SMOOTHING = 0.015  # s; the feed-forward must not step at the estimator's rate
+_AGITATION_TIME = 0.3  # s
 _MISSING_EFFORTS = 3  # in a row, for which the last one stands in
 
 
@@ -130,13 +131,17 @@ def finish(
         controller.feed_forward(
             axes, law, parts.wanted_motors, wanted_rigid, wanted_body, jacobian, estimate, dt, work
         )
+        steady = switches.driving and not law.handing_over
+        expect_ringing(observed, sensed, work[2], work[3], dt, steady)
         mask |= controller.command(
             axes, law, parts.wanted_motors, parts.weights, mass, parts.armature, parts.correction,
             parts.robot_gravity, alarms, dt, work,
         )  # fmt: skip
 
     guards = parts.guards
-    moving = _inform_guards(guards, sensed, axes, observed, contact, signals, estimate, switches)
+    moving = _inform_guards(
+        guards, sensed, axes, observed, contact, signals, estimate, switches, dt
+    )
     mask |= watch_joints(guards, sensed, alarms, dt)
     moving = parts.playback[0].moving if switches.commanding else moving
     return mask | watch_doubt(parts.doubt_monitor[0], alarms, parts.doubt[SCORE], moving, dt)
@@ -177,15 +182,19 @@ def _inform_guards(
     signals: Matrix,
     estimate: Vector,
     switches: Switches,
+    dt: float,
 ) -> bool:
     """Fill the guards' inputs, and tell whether the arm moves."""
-    moving = False
+    moving, agitation = False, 1e-9
+    for axis in axes:
+        agitation = max(agitation, abs(axis.acceleration))
     for index, guard in enumerate(guards):
         axis, sliding = axes[index], abs(sensed[index].smooth_velocity) > 2 * REST_SPEED
         moving |= sliding
         guard.error = axis.error if switches.driving else 0.0
         guard.velocity_error = axis.velocity_error if switches.applied else 0.0
         guard.foreign_acceleration = 0.0 if switches.applied else signals[index, ACCELERATION]
+        guard.agitation = max(agitation, guard.agitation * _AGITATION_TIME / (_AGITATION_TIME + dt))
         guard.demand = axis.demand if switches.driving else 0.0
         guard.torque = observed[index].torque
         excused = switches.weighing or not switches.observing

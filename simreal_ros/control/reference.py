@@ -27,6 +27,7 @@ from simreal_ros.safety.sensing import Sensed
 _LONGEST_STEP = 0.002  # s, for the integration
 _SLOWING_BANDWIDTH = 8.0  # rad/s
 _SPEED_SHARE = 0.9  # of the limit, for streamed targets
+_JERK_SHARE = 0.5  # all joints may change at once, and feedback needs some of the torque rate
 _APPROACH_RATE = 5.0  # 1/s; near a position limit, speed is at most this times the room left
 _STILL = 1e-3  # rad/s
 
@@ -92,7 +93,7 @@ class Reference:
             upper=envelope.upper,
             velocity_limit=_SPEED_SHARE * envelope.velocity,
             acceleration_limit=envelope.acceleration,
-            jerk_limit=envelope.jerk,
+            jerk_limit=_JERK_SHARE * envelope.jerk,
         )
 
     @property

@@ -17,12 +17,14 @@ from simreal_ros.control.observer import (
 )
 from simreal_ros.model.compiled import kernel
 from simreal_ros.safety.contact import Contact
-from simreal_ros.safety.sensing import Clock
+from simreal_ros.safety.sensing import Clock, Sensed
 
 _PREDICTED_SIGMAS = 3.5
 _JITTER_SIGMAS = 7.0  # of the residual's fast part, which is about two thirds of its noise
 _DOUBT_SIGMAS = 3.0
 _JITTER_TIME = 1.0  # s
+_STEP_TIME = 0.01  # s; slower changes of torque excite no resonance
+_RINGING_TIME = 0.1  # s
 _SLOW_MEMORY = 0.1  # s
 
 
@@ -48,7 +50,9 @@ def compare(
         _track_jitter(joint, residual, blend if clock.samples > 3 else 1.0, clock, calm)
         doubt = joint.model_variance + joint.trusted_variance
         noise = max(joint.measured_threshold, _JITTER_SIGMAS * math.sqrt(joint.jitter))
-        threshold = _threshold(noise + stages[QUICK, index, SLACK], stddev[index], doubt)
+        joint.ringing = joint.ringing * _RINGING_TIME / (_RINGING_TIME + clock.dt) + 1e-30
+        noise += joint.ringing + stages[QUICK, index, SLACK]
+        threshold = _threshold(noise, stddev[index], doubt)
         quick[index].residual, quick[index].threshold = residual, joint.threshold_scale * threshold
 
         joint.recent_doubt = max(doubt, fading * joint.recent_doubt)
@@ -82,3 +86,25 @@ def _track_jitter(joint: Observed, residual: float, blend: float, clock: Clock, 
         cap = joint.measured_threshold + 2.0 * math.sqrt(joint.jitter)
         fast = min(abs(residual - joint.smooth_residual), cap)
         joint.jitter += (fast**2 - joint.jitter) * clock.dt / min(clock.age, _JITTER_TIME)
+
+
+@kernel
+def expect_ringing(
+    joints: Sequence[Observed],
+    sensed: Sequence[Sensed],
+    load: Vector,
+    drive: Vector,
+    dt: float,
+    steady: bool,
+) -> None:
+    """Widen the quick band after a step in any joint's feed-forward, `load` + `drive` in Nm.
+
+    Feedback is left out, or a push would widen the threshold that it has to cross. Unless
+    `steady`, the feed-forward was not in use before, and its step is none.
+    """
+    for index, source in enumerate(joints):
+        step = load[index] + drive[index] - source.smooth_feed_forward
+        source.smooth_feed_forward += step * (dt / (dt + _STEP_TIME) if steady else 1.0)
+        for other, joint in enumerate(joints):
+            felt = abs(step) * min(sensed[other].size / sensed[index].size, 1.0)
+            joint.ringing = max(joint.ringing, felt) if steady else 0.0

@@ -17,6 +17,9 @@ _UNSTATED_SPEED = 2 * np.pi
 _BRAKE_ACCELERATION = 15.0  # rad/s^2
 _BRAKE_RAMP = 0.02  # s, at least, from none to full deceleration
 _TORQUE_RATE = 1000.0  # Nm/s
+_USUAL_ROTOR = 0.005  # kg m^2 for each Nm; a link-side torque sensor hides the real one
+_MOST_ROTORS = 2.0
+_LEAST_FEEDBACK_SHARE = 0.2  # less would leave the joint poorly damped
 _UNMEASURED_DELAY = 0.005  # s
 _DELAY_PHASE = 0.3  # rad, the most that bandwidth times delay may be
 _UNCALIBRATED_SHARE = 0.75  # the guessed armature may be twice the real one
@@ -39,6 +42,7 @@ class Envelope:
     continuous_torque: Vector
     size: Vector  # Nm; a finite measure of each drive, for thresholds and bounds
     least_inertia: Vector  # kg m^2; the least that the joint's torque ever meets
+    feedback_share: Vector  # of the joint's inertia that feedback may use; see `_feedback_share`
     payload: float  # kg
 
     @classmethod
@@ -51,6 +55,7 @@ class Envelope:
         poses = arm.sample_positions(_POSES)
         masses = np.array([arm.mass_matrix(pose) for pose in poses]) + model.drive.armature_matrix
         inertia = masses.diagonal(axis1=1, axis2=2).max(axis=0)
+        rotors = np.maximum(model.drive.armature_matrix.diagonal(), _USUAL_ROTOR * size)
         available = np.minimum(torque, size)
 
         rate = _positive(
@@ -77,6 +82,7 @@ class Envelope:
             continuous_torque=settings.continuous_torque_share * rated,
             size=size,
             least_inertia=1.0 / np.linalg.inv(masses).diagonal(axis1=1, axis2=2).max(axis=0),
+            feedback_share=_feedback_share(masses, rotors),
             payload=settings.rated_payload or _capacity(arm, poses, size),
         )
 
@@ -95,6 +101,17 @@ def usable_bandwidth(requested: float, model: ArmModel, period: float) -> float:
     delay = _UNMEASURED_DELAY if model.delay is None else model.delay + model.lag
     bandwidth = min(requested, _DELAY_PHASE / (delay + 1.5 * period))
     return bandwidth if model.calibrated else _UNCALIBRATED_SHARE * bandwidth
+
+
+def _feedback_share(masses: Matrix, rotors: Vector) -> Vector:
+    """Shares g such that feedback on sqrt(g) M sqrt(g) stays within a few rotor inertias.
+
+    Above a gear's resonance the motor turns little but its own rotor. Gains made for the whole
+    arm's inertia are far too high there, and with a few milliseconds of delay they excite it.
+    Gershgorin's row sums bound the largest mode.
+    """
+    rows = (np.abs(masses) / np.sqrt(np.outer(rotors, rotors))).sum(axis=2)
+    return np.clip(_MOST_ROTORS / np.percentile(rows, 75, axis=0), _LEAST_FEEDBACK_SHARE, 1.0)
 
 
 def _positive(values: PerJoint, default: Vector, joints: tuple[str, ...], name: str) -> Vector:

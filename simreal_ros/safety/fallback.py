@@ -16,14 +16,13 @@ from simreal_ros.safety.envelope import Envelope, usable_bandwidth
 from simreal_ros.safety.settings import GainSettings, LimitSettings
 
 REST_SPEED = 0.02  # rad/s
-_BANDWIDTH_SHARE = 0.75  # of the loop's: holding must stay stable where tracking was not
+VELOCITY_FILTER = 0.002  # s
 _SOFTEST = 6.0  # rad/s
 _SWING_SPEED = 0.08  # rad/s
 _SWING_MEMORY = 0.3  # s
 _MOST_SWINGS = 2.1
 _RECOVERY_TIME = 5.0  # s
 _HANDOVER_TIME = 0.03  # s in which the difference from the last command fades
-_VELOCITY_FILTER = 0.003  # s
 _SETTLING_TIME = 0.4  # s after the ramp in which the hold may still adjust
 _INTEGRAL_SHARE = 0.05  # of the drive's size
 _YIELD_TRAVEL = 0.05  # rad that a joint may give way to what it ran into
@@ -50,6 +49,7 @@ class Fallback:
         """Use other gains and limits."""
         envelope.require_torque_limits(self._model.joints)
         self._gains, self._envelope = gains, envelope
+        self._feedback_scale = np.sqrt(np.outer(envelope.feedback_share, envelope.feedback_share))
 
     def start(
         self,
@@ -112,25 +112,26 @@ class Fallback:
         self._position = np.array(position)
         self._speed += (1.0 - math.exp(-dt / 0.03)) * (velocity - self._speed)
         bandwidth = usable_bandwidth(self._gains.bandwidth, self._model, self._period)
-        bandwidth *= max(_BANDWIDTH_SHARE * self._softness, min(_SOFTEST / bandwidth, 0.5))
+        bandwidth *= max(self._softness, min(_SOFTEST / bandwidth, 0.5))
 
+        share = self._envelope.feedback_share
         settling = self._time < self._ramp.duration + _SETTLING_TIME
         if settling and self._touching:
             self._give_way(dt, target - position)
         error = target - self._given_way * self._heading - position
         # Predicting from the last correction filters the noise without the lag of a low-pass.
-        self._velocity_error -= dt * self._correction
-        blend = 1.0 - math.exp(-dt / _VELOCITY_FILTER)
+        self._velocity_error -= dt * share * self._correction
+        blend = 1.0 - math.exp(-dt / VELOCITY_FILTER)
         self._velocity_error += blend * (speed - velocity - self._velocity_error)
         self._soften_if_swinging(dt)
         damping = 2 * self._gains.damping * bandwidth
         self._correction = bandwidth**2 * error + damping * self._velocity_error
 
-        mass = self._model.arm.mass_matrix(position) + self._armature
+        mass = (self._model.arm.mass_matrix(position) + self._armature) * self._feedback_scale
         # Once settled, the integral stays as it is: an error that comes later is someone's hand.
         if settling and not self._touching:
             bound = _INTEGRAL_SHARE * self._envelope.size
-            self._integral += 0.25 * bandwidth**3 * dt * (mass @ error)
+            self._integral += 0.25 * bandwidth**3 * dt * share * (mass @ error)
             np.clip(self._integral, -bound, bound, out=self._integral)
         torque = self._feed_forward(position, speed, acceleration) + mass @ self._correction
         return self._limited(dt, position, torque + self._integral)

@@ -20,6 +20,7 @@ _STALL_SHARE = 0.25  # of the drive's size
 _STALL_TIME = 0.2  # s
 _SATURATION_TIME = 0.25  # s
 _SWING_SPEED = 0.08  # rad/s
+_SWING_LAG = 0.02  # s
 _SWING_TIME = 0.3  # s; slower half-cycles are motion, not oscillation
 _SWINGS = 6
 _LOAD_AVERAGING = 5.0  # s
@@ -35,6 +36,7 @@ class Guard:
     error: float
     velocity_error: float
     torque: float  # applied
+    agitation: float  # the reference's recent peak acceleration, of any joint
     demand: float  # wanted, before the limits
     external_torque: float
     friction: float  # as estimated, at 1 rad/s
@@ -188,7 +190,9 @@ def _oscillation(guard: Guard, alarms: Sequence[Alarm], index: int, dt: float) -
     if guard.swing_time > _SWING_TIME:
         guard.swing, guard.swings, guard.swing_time = 0.0, 0, 0.0
     error = guard.velocity_error
-    if abs(error) < _SWING_SPEED:
+    # A policy's targets can shake the reference itself, and the error with it.
+    least = _SWING_SPEED + _SWING_LAG * guard.agitation
+    if abs(error) < least:
         return 0
     if error * guard.swing >= 0.0:
         guard.swing = math.copysign(max(abs(error), abs(guard.swing)), error)
@@ -202,6 +206,6 @@ def _oscillation(guard: Guard, alarms: Sequence[Alarm], index: int, dt: float) -
     if guard.swings < _SWINGS:
         return 0
     guard.swings = 0
-    if peak > min(1.2 * guard.first_swing, 4.0 * _SWING_SPEED) and peak > 0.9 * guard.first_swing:
-        return trip(alarms, Cause.OSCILLATION, index, peak, _SWING_SPEED)
+    if peak > min(1.2 * guard.first_swing, 4.0 * least) and peak > 0.9 * guard.first_swing:
+        return trip(alarms, Cause.OSCILLATION, index, peak, least)
     return 0

@@ -1,0 +1,59 @@
+"""Every fault on simulated arms: at rest and at 1 rad/s, with and without 2 kg, rigid and worn.
+
+    python benchmarks/faults.py
+
+Exits with 1 if a run that had feedback left did not end safely.
+"""
+
+import sys
+from collections import Counter
+from itertools import product
+
+import numpy as np
+from campaign import options, print_table, rigs
+from fault_trials import FAULTS, Outcome, trial
+
+
+def main() -> None:
+    """Print a row for each fault, then the runs that went wrong."""
+    arguments = options(__doc__, seeds=3).parse_args()
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in FAULTS}
+    failures, surprises = [], []
+    for rig in [*rigs(arguments, "rigid"), *rigs(arguments, "worn")]:
+        for name, moving, loaded in product(FAULTS, (False, True), (False, True)):
+            outcome = trial(rig, name, moving=moving, loaded=loaded)
+            outcomes[name].append(outcome)
+            case = f"{name}: {rig.profile} {rig.seed}, {moving=}, {loaded=}: {outcome}"
+            if outcome.bad_command or (FAULTS[name].feedback and not outcome.safe):
+                failures.append(case)
+            elif not outcome.right_reason:
+                surprises.append(case)
+
+    print(f"Simulated: {sum(map(len, outcomes.values()))} runs\n")
+    header = ["fault", "reason", "detected, ms", "worst", "stopped in, rad", "worst", "safe"]
+    print_table(header, (_row(name, runs) for name, runs in outcomes.items()))
+    blind = [o for name, runs in outcomes.items() if not FAULTS[name].feedback for o in runs]
+    left, moving = sum(o.left_limits for o in blind), sum(o.final_speed >= 0.05 for o in blind)
+    print(f"Without feedback: {left} of {len(blind)} left the limits, {moving} still moved.")
+    print(*(f"Other reason: {case}" for case in surprises), sep="\n")
+    print(*(f"FAILED: {case}" for case in failures), sep="\n")
+    sys.exit(1 if failures else 0)
+
+
+def _row(name: str, runs: list[Outcome]) -> list[str]:
+    reasons = Counter(f"`{outcome.status.reason.value}`" for outcome in runs)
+    times = [1e3 * outcome.detection_time for outcome in runs]
+    distances = [outcome.stopping_distance for outcome in runs]
+    return [
+        name if FAULTS[name].feedback else f"{name} (no feedback left)",
+        ", ".join(reason for reason, _ in reasons.most_common()),
+        f"{np.median(times):.0f}",
+        f"{max(times):.0f}",
+        f"{np.median(distances):.3f}",
+        f"{max(distances):.3f}",
+        f"{sum(outcome.safe for outcome in runs)}/{len(runs)}",
+    ]
+
+
+if __name__ == "__main__":
+    main()
