@@ -15,10 +15,9 @@
     ## Natural frequency of the tracking error, rad/s.
     # gains.bandwidth: 40.0
 
-    ## The twin waits for each command, so a busy computer slows the simulation and upsets nothing.
-    ## Joint states can then pause, which must not count as their loss.
-    twin.lockstep: true
-    state_timeout: 5.0
+    ## In control mode the twin waits for each command, so that a busy computer slows it down and
+    ## upsets nothing. This makes it keep real time instead.
+    # twin.lockstep: false
 
     ## Another arm of the same design, or a worn one.
     # twin.seed: 1

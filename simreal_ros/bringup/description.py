@@ -14,7 +14,7 @@ from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.configuration.catalog import NODE_SECTIONS
 from simreal_ros.configuration.files import PARAMETERS_KEY, namespace_of
 from simreal_ros.configuration.recorder import RecorderParameters
-from simreal_ros.configuration.twin import TwinSettings
+from simreal_ros.configuration.twin import TwinParameters
 from simreal_ros.errors import InputError, require_extra
 from simreal_ros.share import share_path
 from simreal_ros.simulation import default_arm_path
@@ -181,16 +181,16 @@ def _for_recording(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _for_simulation(values: Mapping[str, Any]) -> dict[str, Any]:
     """A real arm's file may name its topics and services from the root: none may stay so."""
+    parameters = build_section(TwinParameters, values)
     forced = _NO_REAL_ROBOT | {"twin.linger": values.get("twin.linger", _TWIN_LINGER)}
     forced |= {name: str(values[name]).lstrip("/") for name in _TOPICS if values.get(name)}
-    servo = forced.get("recorder.controller") or values.get("twin.trajectory_controller")
-    forced["twin.trajectory_controller"] = str(
-        servo or TwinSettings().trajectory_controller
-    ).lstrip("/")
-    if not any(values.get(name) for name in _ARM_SOURCES):
+    servo = forced.get("recorder.controller") or parameters.twin.trajectory_controller.lstrip("/")
+    forced["twin.trajectory_controller"] = servo
+    if not parameters.describes_arm:
         forced["urdf"] = str(default_arm_path())
-    if "twin.lockstep" not in values:
-        forced |= {"twin.lockstep": True, "state_timeout": 2 * TwinSettings().patience}
+    # On a busy computer the twin pauses, which must not count as the loss of its joint states.
+    forced["state_timeout"] = max(parameters.state_timeout, 2 * parameters.twin.patience)
+    forced["twin.lockstep"] = values.get("twin.lockstep", values.get("mode") == "control")
     return forced
 
 

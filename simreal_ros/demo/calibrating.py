@@ -13,19 +13,19 @@ from simreal_ros.model.folder import save_model
 from simreal_ros.msg import RecordingStatus, SafetyStatus
 from simreal_ros.nodes import topics
 
-REACH = 0.5  # rad each side of the home pose. What lies far beyond stays unfamiliar.
+_REACH = 0.5  # rad each side of the home pose. What lies far beyond stays unfamiliar.
 
 
 def record(stage: Stage, prior: ArmModel) -> Path:
     """The bag of a short plan, played by the twin's position servo while the loop observes."""
     stage.progress("Designing an excitation trajectory", 0.0)
     plan, bag = stage.folder / "plan.yaml", stage.folder / "recording"
-    write_plan(design_plan(prior, Request(quick=True, reach=(REACH,))), plan)
+    write_plan(design_plan(prior, Request(quick=True, reach=(_REACH,))), plan)
 
     stage.progress("Starting the twin and the recorder (the first time compiles the loop)", 0.0)
     servo = "joint_trajectory_controller"
     parameters = {"plan": plan, "recorder.output": bag, "recorder.controller": servo}
-    with stage.running(parameters | {"twin.lockstep": False}) as remote:
+    with stage.running(parameters) as remote:
         statuses = remote.recording
 
         def ready() -> bool:

@@ -30,11 +30,11 @@ _STRAY = (2.0, 0.0, 1.8, 0.0, 1.8, 0.0, 0.0)  # rad from where the path began
 _STRAY_SPEED = 0.9  # rad/s
 
 # The same loop, model and PD gains, left with gravity and an integral term. It has no monitors.
-PID = {
+_PID = {
     "feed_forward.dynamics": False,
     "feed_forward.corrector": False,
     "feed_forward.estimator": False,
-    "feed_forward.integral_gain": 16.0,
+    "feed_forward.integral_gain": 20.0,  # Least error is at 16 to 24; 32 is unstable with 2 kg.
     "adaptation.rate": 0.0,
     "monitor.tracking_error": 1.0,
     "monitor.contact_scale": 100.0,
@@ -91,7 +91,7 @@ class Story:
 def run_pid(stage: Stage, model: Path) -> Tracking:
     """The path and the pick-up, under a PID with gravity."""
     stage.progress("Starting a PID to compare with", 0.0)
-    with stage.running({"model": model} | PID) as remote:
+    with stage.running({"model": model} | _PID) as remote:
         return _track(stage, remote, "PID: tracking")[0]
 
 

@@ -41,7 +41,6 @@ class Stage:
             "twin.speed": 2.0,
             "twin.patience": _PATIENCE,
             "twin.linger": 0.0,
-            "state_timeout": 2 * _PATIENCE,
             "incidents.folder": self.folder / "incidents",
         }
         system = describe(

@@ -74,6 +74,12 @@ def test_a_simulation_of_a_real_arm_cannot_reach_it(real_arm, namespace, expecte
         assert rooted == {"urdf"}
 
 
+@pytest.mark.parametrize("mode", ["observe", "control"])
+def test_the_twin_waits_for_commands_only_if_there_will_be_some(mode):
+    twin = nodes(describe(None, {"mode": mode}, simulated=True))["twin"]
+    assert twin.parameters["twin.lockstep"] == (mode == "control")
+
+
 def test_recording_uses_the_robot_s_controller_unless_the_loop_is_in_control(real_arm):
     plan = {"plan": "plan.yaml"}
     observing = nodes(describe(real_arm, plan | {"mode": "observe"}, recording=True))

@@ -18,7 +18,7 @@ from support.cli import simreal
 from support.plans import write_swinging_plan
 from support.probe import LATCHED
 
-PATIENT = ["-p", "twin.patience:=60", "-p", "state_timeout:=120", "-p", "twin.rate:=250"]
+PATIENT = ["-p", "twin.patience:=60", "-p", "twin.rate:=250"]
 
 
 def children(process):
@@ -43,7 +43,7 @@ def ros2_launch(file, *arguments):
 def test_ctrl_c_stops_a_moving_arm_before_anything_exits(probe, processes, tmp_path, starter):
     sim = f"/sim{probe.namespace}"
     config = tmp_path / "sim.yaml"
-    config.write_text("mode: control\nstate_timeout: 120\ntwin: {lockstep: true, rate: 250}")
+    config.write_text("mode: control\ntwin: {patience: 60, rate: 250}")
     states = probe.listen(JointState, f"{sim}/joint_states")
     safety = probe.listen(SafetyStatus, f"{sim}/simreal/safety", LATCHED)
     if starter == "up":
