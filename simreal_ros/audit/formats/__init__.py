@@ -1,0 +1,1 @@
+"""URDF, MJCF and the sidecar YAML, read into a `Robot` with all its defects."""

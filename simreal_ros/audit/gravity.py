@@ -1,0 +1,142 @@
+"""The largest torque that gravity asks of each drive, anywhere in the workspace."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from simreal_ros.arrays import Vector
+from simreal_ros.audit.findings import Finding, Severity
+from simreal_ros.audit.formats.sidecar import Payload
+from simreal_ros.audit.kinematics import Kinematics
+from simreal_ros.audit.linkage.study import Study
+from simreal_ros.audit.robot import Joint, Robot
+from simreal_ros.safety.settings import LimitSettings
+
+CONTINUOUS_SHARE = LimitSettings().continuous_torque_share
+_RANDOM_POSES = 600
+_STARTS = 2
+
+
+class _Workspace:
+    """Maps the unit cube to poses: an axis for each free joint, and one for each closed chain."""
+
+    def __init__(self, robot: Robot, kinematics: Kinematics, studies: Sequence[Study]) -> None:
+        self._kinematics, self._drawn = kinematics, kinematics.pose({})
+        looped = {joint.name for study in studies for joint in study.mechanism.joints}
+        self._couplings = [each for each in robot.couplings if each.follower not in looped]
+        led = looped | {each.follower for each in self._couplings}
+        self.free = [j for j in robot.joints.values() if j.scalar and j.name not in led]
+        self._indices = [kinematics.index(joint.name) for joint in self.free]
+        self._lower, self._upper = np.reshape([_range(joint) for joint in self.free], (-1, 2)).T
+        # At a dead point the torque is unbounded, and that has been reported.
+        self._chains = [
+            (study.mechanism, study.samples)
+            for study in studies
+            if study.strokes and not any(stroke.dead_points for stroke in study.strokes)
+        ]
+        self.size = len(self.free) + len(self._chains)
+        single = {name for each in robot.actuators if len(each) == 1 for name in each}
+        candidates = [*self.free, *(j for chain, _ in self._chains for j in chain.drives)]
+        self.drives = [joint for joint in candidates if joint.name in single]
+
+    def pose(self, point: Vector) -> Vector:
+        pose, index = self._drawn.copy(), self._kinematics.index
+        for (_, samples), share in zip(self._chains, point[len(self.free) :], strict=True):
+            pose += samples[round(share * (len(samples) - 1))].pose - self._drawn
+        pose[self._indices] = self._lower + point[: len(self.free)] * (self._upper - self._lower)
+        for each in self._couplings:
+            leading = pose[index(each.leader)] if each.leader else 0.0
+            pose[index(each.follower)] = each.position(leading)
+        return pose
+
+    def torques(self, point: Vector) -> Vector:
+        """By degree of freedom. A drive bears, by virtual work, the joints that follow it."""
+        kinematics, pose = self._kinematics, self.pose(point)
+        torques = kinematics.gravity_torque(pose)
+        for each in reversed(self._couplings):
+            if each.leader:
+                slope = each.slope(pose[kinematics.index(each.leader)])
+                leader, follower = (kinematics.dofs(j)[0] for j in (each.leader, each.follower))
+                torques[leader] += slope * torques[follower]
+        for (chain, samples), share in zip(self._chains, point[len(self.free) :], strict=True):
+            rates = samples[round(share * (len(samples) - 1))].rates
+            work = (torques[chain.dofs] * chain.scale) @ rates
+            torques[chain.dofs] = work @ chain.actuation / chain.scale
+        return torques
+
+
+def check_gravity(
+    robot: Robot, kinematics: Kinematics, studies: Sequence[Study], payloads: Sequence[Payload]
+) -> Iterator[Finding]:
+    """One finding for each loaded drive. Only with a stated payload can it be an error."""
+    for payload in payloads:
+        kinematics.add_mass(payload.link or robot.root, payload.mass, np.array(payload.xyz))
+    load = " and ".join(f"{each.mass:g} kg at {each.link}" for each in payloads) or "no payload"
+    if not payloads:
+        observed = "No rated payload is given, so gravity is checked without one. Use --payload."
+        yield Finding("note", "gravity", robot.root, observed)
+    if unknown := [link.name for link in robot.links.values() if not link.mass_known]:
+        observed = f"Gravity is not checked: the mass of {', '.join(unknown)} is unknown."
+        yield Finding("note", "gravity", unknown[0], observed)
+        return
+    workspace = _Workspace(robot, kinematics, studies)
+    points = np.random.default_rng(0).random((_RANDOM_POSES, workspace.size))
+    torques = np.abs([workspace.torques(point) for point in points])
+    for joint in workspace.drives:
+        dof = kinematics.dofs(joint.name)[0]
+        if not joint.effort or joint.effort < 0.0 or torques[:, dof].max() < 1e-3 * joint.effort:
+            continue
+        starts = points[np.argsort(torques[:, dof])[-_STARTS:]]
+        climbs = (_climb(workspace, dof, start) for start in starts)
+        torque, point = max(climbs, key=lambda climb: climb[0])
+        position = workspace.pose(point)[kinematics.index(joint.name)]
+        yield _judge(
+            joint, joint.effort, torque, f"{load}, at {joint.show(position)}", bool(payloads)
+        )
+
+
+def _range(joint: Joint) -> tuple[float, float]:
+    lower, upper = joint.travel
+    if joint.kind == "hinge":
+        return (lower, upper) if upper - lower < math.tau else (-math.pi, math.pi)
+    return (lower, upper) if upper - lower < 100.0 else (joint.reference, joint.reference)
+
+
+def _climb(workspace: _Workspace, dof: int, point: Vector) -> tuple[float, Vector]:
+    """A compass search, which needs no gradient, and drops the axes that make no difference."""
+    best, axes, step = abs(workspace.torques(point)[dof]), set(range(workspace.size)), 0.25
+    while step > 2e-3:
+        before = best
+        for axis in sorted(axes):
+            change = 0.0
+            for signed in (step, -step):
+                trial = point.copy()
+                trial[axis] = min(max(point[axis] + signed, 0.0), 1.0)
+                torque = abs(workspace.torques(trial)[dof])
+                change = max(change, abs(torque - best))
+                if torque > best:
+                    best, point = torque, trial
+            if change < 1e-12 * best and axis < len(workspace.free):
+                axes.remove(axis)
+        if best < before * 1.001:
+            step /= 2.0
+    return float(best), point
+
+
+def _judge(joint: Joint, effort: float, torque: float, case: str, rated: bool) -> Finding:
+    unit, continuous = joint.effort_unit, CONTINUOUS_SHARE * effort
+    observed = (
+        f"Gravity takes up to {torque:.4g} {unit} with {case}: {torque / continuous:.0%} of the "
+        f"continuous {continuous:.4g} {unit} (the limit of {effort:g}, derated by "
+        f"{1.0 - CONTINUOUS_SHARE:.0%})."
+    )
+    if torque <= continuous:
+        return Finding("note", "gravity", joint.name, observed)
+    severity: Severity = "error" if rated and torque > effort else "warning"
+    outcome = "It cannot hold that pose at all." if torque > effort else "It would overheat there."
+    fix = (
+        f"Use a drive of {torque / CONTINUOUS_SHARE:.4g} {unit}, a lighter load, a counterbalance "
+        "or a smaller range."
+    )
+    return Finding(severity, "gravity", joint.name, f"{observed} {outcome}", fix)

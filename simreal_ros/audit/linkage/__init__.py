@@ -1,0 +1,1 @@
+"""Closed chains: their mobility, their stroke and the stiffness of their closures."""
