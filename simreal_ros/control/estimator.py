@@ -13,7 +13,7 @@ import pinocchio as pin
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.control import kalman
 from simreal_ros.control.measurement import linearise, propagate_doubt
-from simreal_ros.control.observer import ACCELERATION, PAYLOAD, SPEED, Observer
+from simreal_ros.control.observer import ACCELERATION, PAYLOAD, SLOW, SPEED, Observer
 from simreal_ros.control.settings import EstimatorSettings
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.compiled import plain
@@ -22,6 +22,7 @@ UPDATE_PERIOD = 0.01  # s; updating faster gains nothing
 _SNAPSHOT_PERIOD = 0.25  # s; the trusted belief is two snapshots old
 _CHANGE_SIGMAS = 4.5
 _CHANGE_TIME = 0.04  # s, at least, that the filtered signals need to show a step in full
+_HURRY_TIME = 0.2  # s more in which the quick band is used, as the slow one still holds the step
 _SETTLING_TIME = 0.5  # s of weighing that a change gets, even at the window's end
 _LEVER = 0.1  # m; payloads are about this far from the tool, and this large
 _LOADING_RATE = 0.05  # share of the prior that may be added gradually in a second's weighing
@@ -49,6 +50,7 @@ class Estimator:
         states = PAYLOAD + 3 * count
         self._model, self._data = model.arm.model, model.arm.model.createData()
         self._signals, self._observed = observer.signals, plain(observer.joints)
+        self._slow_signals = observer.stages[SLOW]
         self._motion = observer.signals[:, SPEED], observer.signals[:, ACCELERATION]
         self._factor = _error_factor(model)
         self._step = kalman.Step.zeros(states, count, self._factor.shape[1])
@@ -73,7 +75,7 @@ class Estimator:
         self.belief, self.trusted = self.beliefs[0], self.beliefs[-1]
         kalman.forget(self.belief, slice(0, states), np.r_[self.prior_variance, np.ones(count)])
         self.weighing_left = 0.0
-        self._changing_left = self._overtime_left = self._since_snapshot = 0.0
+        self._changing_left = self._hurry_left = self._overtime_left = self._since_snapshot = 0.0
         self._trust_belief()
 
     def configure(self, settings: EstimatorSettings) -> None:
@@ -148,7 +150,7 @@ class Estimator:
         if moving or weighing:
             innovation = linearise(
                 self._observed,
-                self._signals,
+                self._signals if self._hurry_left > 0.0 else self._slow_signals,
                 stddev,
                 self.belief,
                 self._drift,
@@ -164,16 +166,20 @@ class Estimator:
                 self._watch_for_change(innovation, dt)
             self._advance(self.belief, step)
         self._since_snapshot += dt
+        if 0.0 < self._hurry_left <= dt:
+            self._forget_shape()
+        self._hurry_left -= dt
         if weighing:
             self.weighing_left -= dt
             if self.weighing_left <= 0.0:
                 self._close_window()
-        if self._since_snapshot >= _SNAPSHOT_PERIOD and self._changing_left <= 0.0:
+        if self._since_snapshot >= _SNAPSHOT_PERIOD and self._hurry_left <= 0.0:
             self._take_snapshot()
 
     def _watch_for_change(self, innovation: float, dt: float) -> None:
         if innovation > _CHANGE_SIGMAS:
             self._changing_left = max(_CHANGE_TIME, 4 * dt)
+            self._hurry_left = self._changing_left + _HURRY_TIME
             self.weighing_left = max(self.weighing_left, min(_SETTLING_TIME, self._overtime_left))
         self._overtime_left -= dt
         if self._changing_left > 0.0:
@@ -186,18 +192,28 @@ class Estimator:
         self.belief[self._error_states, 0] = 0.0
         kalman.forget(self.belief, self._error_states, np.ones(len(self._signals)))
 
+    def _forget_shape(self) -> None:
+        """Keep only the mass from the quick band: vibration in it biases the other parameters."""
+        shape = slice(1, PAYLOAD)
+        self.belief[4:PAYLOAD, 0] = 0.0
+        kalman.forget(self.belief, shape, self._shape_spread()[shape] ** 2)
+
+    def _shape_spread(self) -> Vector:
+        """How large the parameters of a body as heavy as the estimate can be."""
+        heaviest = abs(self.belief[0, 0]) + 2 * kalman.total_stddev(self.belief)[0]
+        return np.minimum(_body_spread(1.5 * heaviest), self.payload_spread)
+
     def _open_window(self, duration: float, rate: float) -> None:
         self.weighing_left, self._overtime_left = duration, duration + _SETTLING_TIME
         self._drift[_PAYLOAD_STATES] = (rate * self.payload_spread) ** 2
 
     def _close_window(self) -> None:
         """Bound what was not seen by the mass that was: a light body has little inertia."""
-        self.weighing_left = self._changing_left = 0.0
+        self.weighing_left = self._changing_left = self._hurry_left = 0.0
         self._drift[_PAYLOAD_STATES] = (_CREEP * self.payload_spread) ** 2
-        heaviest = abs(self.belief[0, 0]) + 2 * kalman.total_stddev(self.belief)[0]
         bound = kalman.Step.zeros(len(self.belief), PAYLOAD - 1, self._factor.shape[1])
         bound.jacobian[:, 1:PAYLOAD] = np.eye(PAYLOAD - 1)
-        self._unseen_spread[1:] = np.minimum(_body_spread(1.5 * heaviest), self.payload_spread)[1:]
+        self._unseen_spread[1:] = self._shape_spread()[1:]
         bound.measurement_variance[:] = self._unseen_spread[1:] ** 2
         self._advance(self.belief, bound)
         self._trust_belief()

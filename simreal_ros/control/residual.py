@@ -23,8 +23,9 @@ _PREDICTED_SIGMAS = 3.5
 _JITTER_SIGMAS = 7.0  # of the residual's fast part, which is about two thirds of its noise
 _DOUBT_SIGMAS = 3.0
 _JITTER_TIME = 1.0  # s
-_STEP_TIME = 0.01  # s; slower changes of torque excite no resonance
+_STEP_TIME = 0.02  # s; slower changes of torque excite no resonance
 _RINGING_TIME = 0.1  # s
+_SLOW_RINGING = 0.25  # the share of it that the slow band lets through
 _SLOW_MEMORY = 0.1  # s
 
 
@@ -57,7 +58,9 @@ def compare(
 
         joint.recent_doubt = max(doubt, fading * joint.recent_doubt)
         joint.recent_stddev = max(stddev[index], fading * joint.recent_stddev)
-        noise = joint.sustained_threshold + stages[SLOW, index, SLACK]
+        noise = (
+            joint.sustained_threshold + _SLOW_RINGING * joint.ringing + stages[SLOW, index, SLACK]
+        )
         threshold = _threshold(noise, joint.recent_stddev, joint.recent_doubt)
         slow[index].residual = _residual(stages[SLOW, index], trusted, index, count)
         slow[index].threshold = joint.threshold_scale * threshold
