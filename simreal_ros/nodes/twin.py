@@ -80,7 +80,7 @@ class TwinNode(Node):
         """Simulate until interrupted."""
         settings = self._settings
         self.get_logger().info(
-            f"Simulating {self._twin.arm.name!r} ({settings.profile}, seed {settings.seed}) at "
+            f"Simulating {self._twin.arm.name!r} ({self._recipe.summary}) at "
             f"{settings.rate:g} Hz{' in lockstep' * settings.lockstep}."
         )
         period = 1.0 / (settings.rate * settings.speed)

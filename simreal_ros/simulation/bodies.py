@@ -5,6 +5,7 @@ import pinocchio as pin
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.errors import require_extra
+from simreal_ros.model.drive import Motor
 from simreal_ros.model.payload import Payload
 from simreal_ros.simulation.hardware import Hardware
 
@@ -88,6 +89,8 @@ def _specification(hardware: Hardware, timestep: float) -> mujoco.MjSpec:
         _weigh(link, inertia.mass, inertia.lever, inertia.inertia)
         _add_joint(link, hardware, index - 1, timestep)
         links.append(link)
+    for motor in hardware.shared_motors:
+        _add_shared_motor(spec, motor, arm.joints, timestep)
     frame = arm.model.frames[arm.tool_id]
     tool = _attach(links[frame.parentJoint], frame.placement)
     tool.name, tool.ipos, tool.explicitinertial = "tool", np.zeros(3), True  # pushes act at ipos
@@ -117,6 +120,7 @@ def _add_joint(link: mujoco.MjsBody, hardware: Hardware, joint: int, timestep: f
     margin = _STOP_MARGIN * (0.1 if slides else 1.0)
     stops = [arm.limits.lower[joint] - margin, arm.limits.upper[joint] + margin]
     link.add_joint(
+        name=arm.joints[joint],
         type=kind,
         axis=axis,
         armature=hardware.of_joints("armature")[joint],
@@ -129,6 +133,19 @@ def _add_joint(link: mujoco.MjsBody, hardware: Hardware, joint: int, timestep: f
     )
     if hardware.flexible:
         link.add_joint(type=kind, axis=axis)
+
+
+def _add_shared_motor(
+    spec: mujoco.MjSpec, motor: Motor, joints: tuple[str, ...], timestep: float
+) -> None:
+    tendon = spec.add_tendon(
+        armature=motor.armature,
+        frictionloss=1.0,
+        solref_friction=[2 * timestep, 1.0],
+        solimp_friction=[_HARD, _HARD, 0.001, 0.5, 2.0],
+    )
+    tendon.wrap_joint(joints[motor.joint], 1.0)
+    tendon.wrap_joint(joints[motor.partner], motor.ratio)
 
 
 def _principal(inertia: Matrix) -> tuple[Vector, Vector]:

@@ -2,6 +2,7 @@
 
 from simreal_ros.configuration import joint_names, load_model
 from simreal_ros.configuration.twin import TwinParameters
+from simreal_ros.errors import InputError
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.home import home_pose
 from simreal_ros.model.payload import Payload
@@ -15,6 +16,7 @@ class ConfiguredTwin:
 
     Attributes:
         names: How its joints appear on topics and in a command.
+        summary: Which arm it is, for the log.
     """
 
     def __init__(self, parameters: TwinParameters) -> None:
@@ -23,7 +25,9 @@ class ConfiguredTwin:
         model = load_model(parameters)
         self.names = joint_names(parameters, model)
         self._settings = parameters.twin
-        self._conventions = model.conventions
+        self._model, self._profile = model, _chosen_profile(parameters)
+        seeded = f"{self._profile}, seed {self._settings.seed}"
+        self.summary = "as its model folder describes it" if self._profile == "model" else seeded
         # From the URDF even with a model folder: one seed is then the arm that was calibrated.
         arm = model.arm
         self._arm = Arm(arm.urdf, arm.joints, arm.tool_frame, model.conventions.gravity)
@@ -33,17 +37,36 @@ class ConfiguredTwin:
     def build(self, payload: Payload | None = None) -> Twin:
         """A new twin at its start, carrying `payload`, or else the configured one."""
         settings = self._settings
-        twin = Twin(
-            self._arm,
-            settings.profile,
-            settings.seed,
-            settings.rate,
-            self._conventions,
-            self._start,
-            wraps=settings.wraps,
-        )
+        twin = self._new_twin()
         if payload is None and settings.payload_mass:
             payload = Payload.point(settings.payload_mass, settings.payload_center)
         if payload is not None:
             twin.set_payload(payload)
         return twin
+
+    def _new_twin(self) -> Twin:
+        settings, model = self._settings, self._model
+        if self._profile == "model":
+            from simreal_ros.simulation.simulator import Simulator  # loads the calibration's code
+
+            return Simulator(model, settings.rate, self._start, wraps=settings.wraps)
+        return Twin(
+            self._arm,
+            self._profile,
+            settings.seed,
+            settings.rate,
+            model.conventions,
+            self._start,
+            wraps=settings.wraps,
+        )
+
+
+def _chosen_profile(parameters: TwinParameters) -> str:
+    profile = parameters.twin.profile
+    if profile == "model" and not parameters.model:
+        raise InputError("twin.profile is `model`, but no model folder is given. Set `model`.")
+    if profile != "auto":
+        return profile
+    return (
+        "model" if parameters.model and "seed" not in parameters.twin.model_fields_set else "rigid"
+    )

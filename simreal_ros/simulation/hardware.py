@@ -60,6 +60,7 @@ class Hardware:
         loss: Share of the states that never arrive.
         vibration: Amplitude of the base's acceleration along each axis, m/s^2.
         vibration_frequency: Hz, for each axis.
+        shared_motors: Motors that turn with two joints. Each is a MuJoCo tendon with its armature.
     """
 
     arm: Arm
@@ -71,6 +72,7 @@ class Hardware:
     loss: float = 0.0
     vibration: float = 0.0
     vibration_frequency: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    shared_motors: tuple[Motor, ...] = ()
 
     def of_joints(self, field: str) -> Vector:
         """One field of `drives`, shape (joints,)."""

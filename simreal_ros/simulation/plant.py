@@ -91,7 +91,7 @@ class Plant:
                 self._own_gravity[:] = self._own_model.weight(self.position)
             line = (delay / self.dt, self.tick, self._commands, self.command)
             drives.drive_motors(joints, self._torque_response, *line, self._own_gravity, velocity)
-            drives.load_gears(joints, self.dt, *self._state, self.disturbance, *self._inputs)
+            self._load_gears()
         self.tick += 1
         self._sense(self._readings[self.tick % len(self._readings)])
 
@@ -103,7 +103,7 @@ class Plant:
         """Put the braked arm in equilibrium, as if it had stood there for long."""
         joints, (position, *_), (force, *_) = self.joints, self._state, self._inputs
         fill(joints, torque=0.0)
-        drives.load_gears(joints, self.dt, *self._state, self.disturbance, *self._inputs)
+        self._load_gears()
         weight = self.bodies.weight(self.position).copy()
         holding = weight - force[self.bodies.motors]
         if self.hardware.flexible:
@@ -116,7 +116,7 @@ class Plant:
         self._commands[:] = self.command
         self.bodies.refresh()
         force[self.bodies.motors] = weight
-        drives.load_gears(joints, self.dt, *self._state, self.disturbance, *self._inputs)
+        self._load_gears()
         for reading in self._readings:
             self._sense(reading)
 
@@ -151,6 +151,9 @@ class Plant:
             servo_inertia=inertia,
             servo_bandwidth=min(_SERVO_BANDWIDTH, _SERVO_PHASE / slowness),
         )
+
+    def _load_gears(self) -> None:
+        drives.load_gears(self.joints, self.dt, *self._state, self.disturbance, *self._inputs)
 
     def _sense(self, reading: Matrix) -> None:
         inputs = (self._state[0], self._own_gravity, next(self._noise))

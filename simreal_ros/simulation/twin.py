@@ -99,7 +99,7 @@ class Twin:
         )
         noise, self._losses = (np.random.default_rng([seed, stream]) for stream in (1, 2))
         dt = 1.0 / (rate * self._substeps)
-        self._plant = Plant(self.hardware, robot, dt, _checked_start(arm, position), noise)
+        self._plant = self._new_plant(dt, _checked_start(arm, position), noise)
         fill(self._plant.joints, wraps=np.where(arm.continuous, float(wraps), 0.0))
         self.faults = Faults(self._plant)
         self.set_payload(Payload.point(robot.compensated_mass, robot.compensated_center))
@@ -189,6 +189,9 @@ class Twin:
     def true_model(self) -> ArmModel:
         """The true parameters without the payload, to compare a calibration with."""
         return self.hardware.as_model(self.conventions)
+
+    def _new_plant(self, dt: float, position: Vector, noise: np.random.Generator) -> Plant:
+        return Plant(self.hardware, self.conventions, dt, position, noise)
 
     def _accept(self, torque: ArrayLike) -> None:
         plant, now = self._plant, self.time

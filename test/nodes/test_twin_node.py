@@ -8,12 +8,14 @@ from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.model.arm import Arm
+from simreal_ros.model.folder import save_model
 from simreal_ros.model.payload import Payload
 from simreal_ros.nodes.clock import stamp_nanoseconds
 from simreal_ros.nodes.waypoints import trajectory_message
 from simreal_ros.simulation import default_arm_path
 from simreal_ros.simulation.twin import Twin
 from simreal_ros.srv import Push, SetPayload
+from support.identified import identified
 from support.probe import LATCHED
 
 COMMANDS = "forward_effort_controller/commands"
@@ -111,3 +113,12 @@ def test_bad_parameters_end_it_with_one_message(processes, parameters, cause):
     assert twin.wait() == 2
     assert cause in twin.output
     assert "Traceback" not in twin.output
+
+
+def test_with_a_model_folder_it_is_the_identified_arm(probe, processes, arm, tmp_path):
+    model = identified(arm)
+    save_model(model, tmp_path / "model")
+    states = probe.listen(JointState, "joint_states")
+    processes.node("twin", {"model": str(tmp_path / "model"), "twin.rate": 100})
+    state = after(probe, states, 0.02)
+    assert state.effort == pytest.approx(model.arm.gravity_torque(np.array(state.position)))

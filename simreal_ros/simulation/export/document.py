@@ -1,0 +1,76 @@
+"""An exported file, and what every rigid-body format has to leave out of it."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.drive import Motor
+
+_DUST = 1e-12  # of the largest value: what a change of frame leaves of a zero
+
+
+@dataclass(frozen=True)
+class Document:
+    """The `text` of a file, and one sentence for each thing that its format could not carry."""
+
+    text: str
+    not_carried: tuple[str, ...]
+
+    def write(self, path: str | Path) -> None:
+        """Write all of the file, or nothing."""
+        path = Path(path)
+        # A pipe or a device such as /dev/stdout must be written to, not replaced.
+        direct = path.exists() and not path.is_file()
+        target = path if direct else path.resolve()
+        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+        try:
+            (target if direct else draft).write_bytes(self.text.encode())
+            if not direct:
+                draft.replace(target)
+        except OSError as error:
+            if draft.exists():
+                draft.unlink()
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def numbers(values: ArrayLike) -> str:
+    """For an XML attribute. Ten digits keep torques to a micronewton metre."""
+    flat = np.ravel(values)
+    flat = np.where(np.abs(flat) > _DUST * np.abs(flat).max(), flat, 0.0)
+    return " ".join(f"{value:.10g}" for value in flat)
+
+
+def by_joint(joints: Iterable[str], values: Iterable[float]) -> str:
+    """For a sentence: `shoulder 0.41, elbow 0.58`."""
+    return ", ".join(f"{joint} {value:.3g}" for joint, value in zip(joints, values, strict=True))
+
+
+def common_losses(model: ArmModel) -> Iterator[str]:
+    """What neither URDF nor MJCF can say."""
+    plain = Motor(0).law.split(", ")
+    laws = (motor.law.split(", ") for motor in model.drive.motors)
+    if terms := list(dict.fromkeys(term for law in laws for term in law if term not in plain)):
+        yield (
+            f"The friction law ({', '.join(terms)}). Friction and damping are its best Coulomb "
+            "and viscous equivalent over typical motion."
+        )
+    if np.any(model.drive.offset):
+        yield f"Constant torque offsets, up to {np.abs(model.drive.offset).max():.2g} Nm."
+    if model.corrector is not None:
+        yield "The learned residual."
+    if model.delay is None:
+        yield "The command delay, which was not measured: calibrate on a log with commands."
+    elif model.delay > 0.0:
+        yield f"The command delay of {1e3 * model.delay:.1f} ms."
+    if model.conventions.adds_gravity:
+        yield "The gravity torque that the robot adds to each command."
+    if model.conventions.friction_cancelled:
+        yield f"The {model.conventions.friction_cancelled:.0%} of friction that the robot cancels."
+    if model.absorbed_load[0]:
+        yield f"The load of {model.absorbed_load[0]:g} kg as a body: it is part of the last link."
