@@ -70,7 +70,7 @@ def recovery(prior: ArmModel, waypoints: tuple, twins: int) -> None:
 def speed(prior: ArmModel, waypoints: tuple) -> None:
     """CPU time and peak memory of the whole command, from CSV to report."""
     lap = record(Twin(prior.arm, "rigid", FIRST_SEED), *waypoints)
-    calibrate([select(lap, slice(4000))], prior, residual=False)  # fills the kernels' cache
+    calibrate([lap], prior, residual=False)  # fills the kernels' cache
     for seconds in (60, 600):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "log.csv")

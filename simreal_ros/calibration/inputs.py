@@ -27,7 +27,7 @@ def in_model_order(log: JointLog, joints: Sequence[str]) -> JointLog:
         )
     if log.joints != tuple(joints):
         order = [log.joints.index(joint) for joint in joints]
-        fields = ("position", "velocity", "effort", "command")
+        fields = ("position", "velocity", "effort", "command", "target")
         present = {name: values for name in fields if (values := getattr(log, name)) is not None}
         log = replace(log, joints=tuple(joints), **{k: v[:, order] for k, v in present.items()})
     if len(log.time) == 0:

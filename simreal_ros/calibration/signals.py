@@ -105,7 +105,7 @@ def split(log: JointLog) -> list[Stretch]:
 
 def select(log: JointLog, rows: slice | np.ndarray) -> JointLog:
     """Some samples of a log."""
-    fields = ("time", "position", "velocity", "effort", "command")
+    fields = ("time", "position", "velocity", "effort", "command", "target")
     present = {name: values for name in fields if (values := getattr(log, name)) is not None}
     return replace(log, **{name: values[rows] for name, values in present.items()})
 

@@ -30,6 +30,17 @@ class Motor:
     dahl_travel: float = 0.0  # rad over which friction reverses; 0 for no hysteresis
 
     @property
+    def shapes(self) -> list[str]:
+        """The fitted fields that do not enter friction linearly, in the covariance's order."""
+        in_use = {
+            "stribeck_speed": self.stribeck > 0.0,
+            "exponent": self.power > 0.0,
+            "dahl_travel": self.dahl_travel > 0.0,
+            "smoothing": self.dahl_travel == 0.0 and self.smoothing > Motor.smoothing,
+        }
+        return [name for name, used in in_use.items() if used]
+
+    @property
     def law(self) -> str:
         """The terms of its friction, in words."""
         optional = {

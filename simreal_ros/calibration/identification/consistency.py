@@ -32,11 +32,14 @@ _BASIS = np.array([pseudo_inertia(unit) for unit in np.eye(10)])
 class PhysicalSet:
     """Real bodies, then coefficients named by `keys` whose friction never drives the joint."""
 
-    def __init__(self, bodies: int, keys: Sequence[Key]) -> None:
+    def __init__(
+        self, bodies: int, keys: Sequence[Key], non_negative: frozenset[str] = NON_NEGATIVE
+    ) -> None:
+        self._non_negative = non_negative
         self._bodies = bodies
         self._keys = keys
         unit = dict(zip(keys, np.eye(10 * bodies + len(keys))[10 * bodies :], strict=True))
-        bounds = [unit[key] for key in keys if key.term in NON_NEGATIVE]
+        bounds = [unit[key] for key in keys if key.term in non_negative]
         for key in keys:
             if key.term == "asymmetry":
                 bounds += [unit[Key(key.motor, "viscous")] + sign * unit[key] for sign in (1, -1)]
@@ -87,7 +90,7 @@ class PhysicalSet:
         rest = belief.mean[links.size :].copy()
         spread = np.diag(belief.precision)[links.size :] ** -0.5
         for index, key in enumerate(self._keys):
-            if key.term in NON_NEGATIVE:
+            if key.term in self._non_negative:
                 rest[index] = max(rest[index], spread[index])
             elif key.term == "asymmetry":
                 rest[index] = 0.0

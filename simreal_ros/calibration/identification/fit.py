@@ -41,12 +41,14 @@ class Identified:
         inherited: The part of the covariance that is the prior's doubt, which the data left.
         held_out_shift: For each motion, how its torque changes when each part is predicted without
             having been fitted, Nm, shape (samples, joints).
+        prior: The belief before the data, with the widths that they suggested.
     """
 
     model: ArmModel
     keys: tuple[Key, ...]
     inherited: Matrix
     held_out_shift: list[Matrix]
+    prior: Prior
 
 
 def identify(rows: Rows, prior: ArmModel, progress: Callable[[float], None]) -> Identified:
@@ -139,7 +141,7 @@ class Fit:
             absorbed_load=self.prior.model.compensated_load,
         )
         keys = tuple(column.key for column in columns)
-        return Identified(model, keys, inherited, self.rows.spread(shift))
+        return Identified(model, keys, inherited, self.rows.spread(shift), self.prior)
 
     def _find_shared_motors(self) -> None:
         """A motor that turns while its joint rests looks like stiction, so weigh all rows alike."""

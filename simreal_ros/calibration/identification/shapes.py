@@ -1,6 +1,6 @@
 """The parameters of friction that are not linear, refined through their logarithms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +24,7 @@ def shape_columns(columns: Columns, motors: Sequence[Motor]) -> list[Column]:
     found = []
     for index, motor in enumerate(motors):
         base = columns.torque(motor)
-        for name in _in_use(motor):
+        for name in motor.shapes:
             value, (lowest, typical, highest) = getattr(motor, name), SHAPE_RANGES[name]
             nudged = columns.torque(replace(motor, **{name: value * np.exp(_NUDGE)}))
             slopes = {joint: (nudged[joint] - base[joint]) / _NUDGE for joint in base}
@@ -43,14 +43,3 @@ def refined(forms: Sequence[Form], steps: dict[Key, float]) -> tuple[Form, ...]:
             value = np.clip(getattr(forms[index].shape, name) * factor, lowest, highest)
             result[index] = result[index].reshaped(**{name: float(value)})
     return tuple(result)
-
-
-def _in_use(motor: Motor) -> Iterator[str]:
-    if motor.stribeck > 0.0:
-        yield "stribeck_speed"
-    if motor.power > 0.0:
-        yield "exponent"
-    if motor.dahl_travel > 0.0:
-        yield "dahl_travel"
-    elif motor.smoothing > Motor.smoothing:
-        yield "smoothing"
