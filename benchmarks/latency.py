@@ -8,21 +8,19 @@ subscriber. The model is a calibrated default twin with its ensemble, unless --m
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
+from child_nodes import cpu_seconds, megabytes, node, running
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import WrenchStamped
 from rclpy.serialization import serialize_message
 
-from simreal_ros.bringup.description import NodeSpec
 from simreal_ros.model.folder import load_model
 from simreal_ros.msg import (
     FrictionEstimate,
@@ -47,42 +45,6 @@ OUTPUTS = {
     topics.EXTERNAL_WRENCH: WrenchStamped,
     topics.DIAGNOSTICS: DiagnosticArray,
 }
-
-
-@contextmanager
-def running(arguments: list[str | Path]) -> Iterator[subprocess.Popen]:
-    """A Python process that is killed at the end."""
-    with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.DEVNULL) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def node(name: str, values: dict, folder: Path) -> list[str | Path]:
-    """The arguments that start one of our nodes."""
-    file = NodeSpec(name, values).write_parameters(folder)
-    return [
-        "-m",
-        f"simreal_ros.nodes.{name}",
-        "--ros-args",
-        "-r",
-        "__ns:=/loop",
-        "--params-file",
-        file,
-    ]
-
-
-def cpu_seconds(process: subprocess.Popen) -> float:
-    """User and system time of all its threads."""
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def megabytes(process: subprocess.Popen) -> float:
-    """Resident memory."""
-    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def soak(
@@ -193,18 +155,20 @@ def main() -> None:
         for topic, kind in OUTPUTS.items():
             meters["loop"].listener.create_subscription(kind, topic, print, topics.reliable())
 
-        with running(node("adaptation", values, folder)) as first:  # fills the kernels' cache
+        with running(
+            node("adaptation", "/loop", values, folder)
+        ) as first:  # fills the kernels' cache
             meters["loop"].wait_for_command(lambda: first.poll() is None)
         meters["loop"].measure(RATE, 0.2)
         began = time.monotonic()
-        loop = stack.enter_context(running(node("adaptation", values, folder)))
+        loop = stack.enter_context(running(node("adaptation", "/loop", values, folder)))
         meters["loop"].wait_for_command(lambda: loop.poll() is None)
         print(f"from start to first command, cache warm: {time.monotonic() - began:.1f} s")
         echo = stack.enter_context(
             running([HERE / "echo_node.py", "--ros-args", "-r", "__ns:=/echo"])
         )
         if options.watchdog:
-            stack.enter_context(running(node("watchdog", values, folder)))
+            stack.enter_context(running(node("watchdog", "/loop", values, folder)))
         meters["echo"].wait_for_command(lambda: echo.poll() is None)
         meters["loop"].start_motion(options.seconds + 2 * TURN, lambda: loop.poll() is None)
 

@@ -18,6 +18,9 @@ uint32 takeover
 # does not act on a heartbeat from before the pause.
 uint32 query
 
+# The loop counts the joint states that it found unusable and did not answer, on purpose.
+uint32 declined
+
 SafetyStatus status
 float64[10] payload # last trusted, in the order of PayloadEstimate.observable, about the tool frame
 float64[] command   # the sender's last, in the model's joint order; empty before the first

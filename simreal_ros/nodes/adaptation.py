@@ -17,14 +17,12 @@ from simreal_ros.nodes.parameters import declare
 from simreal_ros.nodes.realtime import prepare_process
 from simreal_ros.nodes.safety_topic import SafetyTopic
 from simreal_ros.nodes.spinning import executing, interruptible, run_node
-from simreal_ros.safety.states import State, Status
 
 if TYPE_CHECKING:
     from simreal_ros.control.loop import ControlLoop
     from simreal_ros.nodes.observer import Observer
 
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
-_NOT_STARTED = Status(State.STARTING, text="Waiting to be configured and activated.")
 
 
 class AdaptationNode(LifecycleNode):
@@ -53,7 +51,7 @@ class AdaptationNode(LifecycleNode):
             if self._settings.autostart:
                 self._start_itself()
             else:
-                self._safety.show(_NOT_STARTED, 0)
+                self._log.info("Waiting to be configured and activated.")
             while not interrupted.is_set():
                 if self._wants_to_run:
                     self._run_loop(interrupted)
@@ -63,9 +61,8 @@ class AdaptationNode(LifecycleNode):
     def on_configure(self, _: LifecycleState) -> TransitionCallbackReturn:
         """Load the model, and compile or load the kernels."""
         try:
-            self._settings = with_description(self, self._settings)
-            self._model = load_model(self._settings)
-            self._next_loop = self._new_loop(self._model)
+            if self._runner is None:  # else it would hold up the braking, and activation does it
+                self._next_loop = self._new_loop()
         except SimrealError as error:
             self._refusal = error
         except Exception:  # noqa: BLE001 - rclpy would swallow it
@@ -101,22 +98,26 @@ class AdaptationNode(LifecycleNode):
                 raise self._refusal
         self.trigger_activate()
 
-    def _new_loop(self, model: ArmModel) -> "ControlLoop":
+    def _new_loop(self) -> "ControlLoop":
+        if self._model is None:
+            self._settings = with_description(self, self._settings)
+            self._model = load_model(self._settings)
+        self._log.info("Loading the loop. Its first start compiles it, which can take a minute.")
         # Imported late: bad parameters fail at once, and DDS discovers while numba loads.
         from simreal_ros.control.loop import ControlLoop
 
-        return ControlLoop(model, loop_settings(self._settings, model))
+        return ControlLoop(self._model, loop_settings(self._settings, self._model))
 
     def _run_loop(self, interrupted: Event) -> None:
         """One activation."""
         from simreal_ros.nodes.commander import Commander
         from simreal_ros.nodes.observer import Observer
 
-        assert self._model is not None
-        self._loop, self._next_loop = self._next_loop or self._new_loop(self._model), None
+        self._loop = loop = self._next_loop or self._new_loop()
+        self._next_loop = None
         kind = Commander if self._settings.mode == "control" else Observer
         before = self._entities()
-        runner = kind(self, self._settings, self._model, self._loop, self._safety, self._log)
+        runner = kind(self, self._settings, loop, self._safety, self._log)
         self._runner, created = runner, self._entities() - before
         for refusal in prepare_process(self._settings.realtime):
             self._log.warning(refusal)

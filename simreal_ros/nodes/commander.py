@@ -10,7 +10,6 @@ from simreal_ros.configuration import joint_names
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.control.loop import ControlLoop
 from simreal_ros.errors import RefusedError
-from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.nodes.arm_link import ArmState, CommandOutput
 from simreal_ros.nodes.brake import Brake
 from simreal_ros.nodes.clock import IDLE_WAIT
@@ -40,14 +39,14 @@ class Commander(Observer):
         self,
         node: Node,
         parameters: AdaptationParameters,
-        model: ArmModel,
         loop: ControlLoop,
         safety: SafetyTopic,
         log: Log,
     ) -> None:
+        model = loop.model
         # Before the subscription: a simulator that sees that one may send its first state.
         self._output = CommandOutput(node, parameters.command_topic, joint_names(parameters, model))
-        super().__init__(node, parameters, model, loop, safety, log)
+        super().__init__(node, parameters, loop, safety, log)
         setup = describe_setup(model, self._names, self._output)
         self._ownership = Ownership(
             node, loop, setup, self._feed, self._output, self._clock, self._engage
@@ -92,10 +91,8 @@ class Commander(Observer):
         if not self._failed:
             return super().update()
         self._clock.update()
-        if self._chores.due(self._clock.now):
-            self._check_freshness(self._clock.now)
-            self._poll_robot()
-            self._hand_over()
+        if self._watch.due(self._clock.now):
+            self._keep_watch(self._clock.now)
         return False
 
     def _depart(self) -> None:
@@ -133,7 +130,9 @@ class Commander(Observer):
             torque = self._loop.step(state.time, state.position, state.velocity, state.effort)
         else:
             torque = self._brake.step(dt) if (dt := self._brake.see(state)) else None
-        if state.stamp != self._ownership.answered_by_watchdog:
+        if torque is None and not self._loop.status.stopped:
+            self._ownership.decline()
+        elif state.stamp != self._ownership.answered_by_watchdog:
             self._send(torque)
 
     def _coast(self, elapsed: float) -> None:
@@ -147,11 +146,8 @@ class Commander(Observer):
         if self._gate.open and self._unanswered is None:
             super()._check_freshness(now)
 
-    def _do_chores(self, now: float) -> None:
-        self._hand_over()
-        super()._do_chores(now)
-
-    def _hand_over(self) -> None:
+    def _keep_watch(self, now: float) -> None:
+        super()._keep_watch(now)
         stopped = self._failed or self._loop.status.stopped
         at_rest = stopped and (self._brake if self._failed else self._loop).at_rest
         self._ownership.at_rest = at_rest

@@ -24,7 +24,6 @@ class Diagnostics:
     def __init__(
         self,
         node: Node,
-        arm: str,
         names: tuple[str, ...],
         loop: ControlLoop,
         statistics: TickStatistics,
@@ -34,7 +33,7 @@ class Diagnostics:
         )
         # With its namespace, since the topic is shared by all arms.
         self._name = node.get_fully_qualified_name().lstrip("/")
-        self._arm, self._names = arm or "arm", names
+        self._arm, self._names = loop.model.arm.name or "arm", names
         self._loop, self._statistics = loop, statistics
 
     def publish(self, status: Status, stamp: int, problems: list[str]) -> None:

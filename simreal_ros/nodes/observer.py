@@ -9,11 +9,10 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from simreal_ros.arrays import Vector
-from simreal_ros.configuration import joint_names, loop_settings
+from simreal_ros.configuration import joint_names
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.control.loop import ControlLoop
 from simreal_ros.errors import SimrealError
-from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.payload import Payload
 from simreal_ros.nodes import diagnostics, topics
 from simreal_ros.nodes.arm_link import ArmState, StateFeed
@@ -26,10 +25,10 @@ from simreal_ros.nodes.robot_stop import RobotStop
 from simreal_ros.nodes.safety_topic import REPEAT_PERIOD, SafetyTopic
 from simreal_ros.nodes.telemetry import Telemetry
 from simreal_ros.nodes.tick_statistics import TickStatistics
-from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.states import Reason, State, Status
 from simreal_ros.srv import SetPayload
 
+_CHORES_PERIOD = 0.02  # s
 _DISCOVERY = 3.0  # s after the start from which an absence is worth a warning
 
 
@@ -40,17 +39,17 @@ class Observer:
         self,
         node: Node,
         parameters: AdaptationParameters,
-        model: ArmModel,
         loop: ControlLoop,
         safety: SafetyTopic,
         log: Log,
     ) -> None:
         self._parameters, self._loop, self._safety, self._log = parameters, loop, safety, log
+        model = loop.model
         self._names = joint_names(parameters, model)
         names, fallback = self._names.on_topics, parameters.fallback
         self._clock = AwakeClock()
-        self._chores, self._repeat = Every(IDLE_WAIT), Every(REPEAT_PERIOD)
-        self._diagnose = Every(diagnostics.PERIOD)
+        self._watch, self._chores = Every(IDLE_WAIT), Every(_CHORES_PERIOD)
+        self._repeat, self._diagnose = Every(REPEAT_PERIOD), Every(diagnostics.PERIOD)
         self._state_at: float | None = None  # when the last new state came
         self._stamp: int | None = None  # of the last state that the loop was given
         self._coasted_at = 0.0
@@ -58,17 +57,14 @@ class Observer:
         self._leaving = False
 
         controls = parameters.mode == "control"
-        envelope = Envelope.of(model, loop_settings(parameters, model).limits)
-        self._robot = RobotStop(node, fallback, names, envelope, self._clock, log)
+        self._robot = RobotStop(node, fallback, names, loop.envelope, self._clock, log)
         self._switch = None
         if fallback.position_controller and (controls or fallback.switch_on_hold):
             self._switch = ControllerSwitch(node, parameters, self._clock, log)
         self._incidents = Incidents(parameters.incidents, names, log.info)
         self._statistics = TickStatistics()
-        self._telemetry = Telemetry(node, parameters, model, names, loop, self._statistics)
-        self._diagnostics = diagnostics.Diagnostics(
-            node, model.arm.name, names, loop, self._statistics
-        )
+        self._telemetry = Telemetry(node, parameters, names, loop, self._statistics)
+        self._diagnostics = diagnostics.Diagnostics(node, names, loop, self._statistics)
         self._feed = StateFeed(
             node,
             parameters.state_topic,
@@ -110,16 +106,23 @@ class Observer:
         now = self._clock.now
         if self._loop.status is not self._seen_status:
             self._on_status()
+        elif self._watch.due(now):
+            self._keep_watch(now)
         elif self._chores.due(now):
             self._do_chores(now)
         elif self._stamp is None or not self._telemetry.publish_next(self._stamp):
             return self._motion.work()
         return True
 
-    def _do_chores(self, now: float) -> None:
+    def _keep_watch(self, now: float) -> None:
+        """The time-outs on which the arm's safety depends."""
         self._check_freshness(now)
+        self._robot.poll()
+        if self._switch:
+            self._switch.poll()
+
+    def _do_chores(self, now: float) -> None:
         self._motion.report_ending()
-        self._poll_robot()
         while self._loop.notices:
             self._log.warning(self._loop.notices.popleft())
         self._statistics.summarise()
@@ -133,11 +136,6 @@ class Observer:
             for problem in problems:
                 self._log.warning(problem, subject=problem)
             self._diagnostics.publish(status, self._feed.stamp, problems)
-
-    def _poll_robot(self) -> None:
-        self._robot.poll()
-        if self._switch:
-            self._switch.poll()
 
     def _on_state(self, state: ArmState) -> None:
         began = time.perf_counter()

@@ -52,6 +52,7 @@ class Ownership:
         self._watchdog_status: Status | None = None
         self._claim, self._claimed_at = 0, 0.0
         self._query, self._answer_due = 0, 0.0
+        self._declined = 0
         self._link = HeartbeatLink(
             node,
             topics.LOOP_HEARTBEAT,
@@ -83,6 +84,11 @@ class Ownership:
         """After a pause, what was heard before no longer counts."""
         if self.guarded and not self.yielded and not self.uncertain:
             self._ask(_ANSWER)
+
+    def decline(self) -> None:
+        """Tell the watchdog that a joint state goes unanswered on purpose."""
+        self._declined += 1
+        self.send()
 
     def hand_to_watchdog(self) -> None:
         """Fall silent, and have the watchdog go on from our last command."""
@@ -127,6 +133,7 @@ class Ownership:
             leaving=self.leaving,
             takeover=self._claim,
             query=self._query,
+            declined=self._declined,
         )
 
     @property

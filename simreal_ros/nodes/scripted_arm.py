@@ -80,7 +80,8 @@ class ScriptedArm:
         rigid = np.array(
             [model.arm.inverse_dynamics(*state) for state in zip(*motion, strict=True)]
         )
-        drives = drive_series(model.drive, 1 / RATE, velocity, acceleration, rigid)
+        steps = np.diff(time, prepend=time[0])
+        drives = drive_series(model.drive, steps, velocity, acceleration, rigid)
         effort = model.effort_from_torque(position, rigid + drives + model.drive.offset)
         position = position + _NOISE * np.random.default_rng(0).normal(size=position.shape)
         return [

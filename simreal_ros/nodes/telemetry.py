@@ -11,7 +11,6 @@ from std_msgs.msg import Header
 from simreal_ros.arrays import Vector
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.control.loop import ControlLoop
-from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.msg import FrictionEstimate, LoopStatus, PayloadEstimate, Uncertainty
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.clock import NANOSECONDS, stamp_message
@@ -25,13 +24,12 @@ class Telemetry:
         self,
         node: Node,
         parameters: AdaptationParameters,
-        model: ArmModel,
         names: tuple[str, ...],
         loop: ControlLoop,
         statistics: TickStatistics,
     ) -> None:
         self._loop, self._statistics = loop, statistics
-        self._model, self._names, self._mode = model, list(names), parameters.mode
+        self._model, self._names, self._mode = loop.model, list(names), parameters.mode
         sources: list[tuple[type, str, Callable[[Header], Any]]] = [
             (LoopStatus, topics.LOOP, self._loop_status),
             (PayloadEstimate, topics.PAYLOAD, self._payload),

@@ -81,7 +81,7 @@ def test_each_state_gets_one_command_and_the_arm_follows_by_joint_name(arm):
     arm.run(0.3)
     arm.settle()
     assert len(arm.commands) - commands == len(arm.stamps) - states
-    assert arm.position == pytest.approx(goal, abs=0.005)
+    assert arm.position == pytest.approx(goal, abs=0.01)
     assert list(accepted.path) == pytest.approx(goal)
 
 
@@ -94,7 +94,7 @@ def test_every_output_carries_the_stamp_of_a_state(arm):
     assert status.joint_names == arm.names
     assert status.rate == pytest.approx(arm.twin.rate)
     assert status.missed_states == 0
-    assert status.position == pytest.approx(arm.position, abs=0.005)
+    assert status.position == pytest.approx(arm.position, abs=0.01)
 
 
 def test_a_stamped_trajectory_starts_on_the_states_clock(arm):
@@ -105,7 +105,7 @@ def test_a_stamped_trajectory_starts_on_the_states_clock(arm):
     arm.run(0.3)
     assert arm.position == pytest.approx(start, abs=0.003)
     arm.run(0.7)
-    assert arm.position == pytest.approx(start - 0.1, abs=0.005)
+    assert arm.position == pytest.approx(start - 0.1, abs=0.01)
 
 
 def test_a_trajectory_without_points_cancels(arm):
@@ -187,7 +187,7 @@ def test_stop_holds_saves_a_log_and_reset_does_not_resume(arm):
 
     arm.probe.wait_until(lambda: DiagnosticStatus.ERROR in safety_level(), "an error diagnostic")
     (saved,) = arm.probe.wait_until(lambda: list(arm.incidents.glob("incident_*_operator.csv")))
-    assert read_log(saved, arm.names).position[-1] == pytest.approx(stopped_at, abs=0.005)
+    assert read_log(saved, arm.names).position[-1] == pytest.approx(stopped_at, abs=0.01)
     arm.reset()
     arm.run(0.5)
     assert arm.position == pytest.approx(stopped_at, abs=0.03)

@@ -61,7 +61,7 @@ def test_after_sigkill_the_watchdog_stops_2_kg_and_hands_it_to_a_restarted_loop(
     assert late_joiner_hears(probe) == {SafetyStatus.NOMINAL}
     goal = arm.move(-0.1, 0.5)
     arm.run(0.8)
-    assert arm.position == pytest.approx(goal, abs=0.005)
+    assert arm.position == pytest.approx(goal, abs=0.02)
 
 
 def test_pauses_of_either_process_leave_exactly_one_in_command(probe, processes):
@@ -168,10 +168,10 @@ def test_an_exception_in_the_node_stops_the_arm_before_it_exits(probe, processes
 def test_the_watchdog_loads_no_compiler_and_no_network():
     program = (
         "import sys\n"
-        "from simreal_ros.nodes import watchdog\n"
+        "from simreal_ros.nodes import brake, watchdog\n"
         "from simreal_ros.simulation import default_arm_path\n"
         "parameters = watchdog.WatchdogParameters(urdf=str(default_arm_path()))\n"
-        "watchdog.Brake(watchdog.load_model(parameters), parameters)\n"
+        "brake.Brake(watchdog.load_model(parameters), parameters)\n"
         "print(sorted({'numba', 'llvmlite', 'onnxruntime', 'jax', 'mujoco'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

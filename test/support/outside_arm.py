@@ -77,9 +77,9 @@ class OutsideArm:
         return np.abs(self.twin.truth().velocity).max()
 
     def wait_for_nodes(self, count=1):
-        self.probe.wait_until(
-            lambda: self._publisher.get_subscription_count() >= count, "the nodes to subscribe"
-        )
+        """The loop may have to compile its kernels first."""
+        subscribers = self._publisher.get_subscription_count
+        self.probe.wait_until(lambda: subscribers() >= count, "the nodes", timeout=5 * PATIENCE)
 
     def message(self):
         """The present state. The joints are in reverse order, as nothing may rely on it."""
