@@ -24,6 +24,7 @@ from simreal_ros.calibration.ensemble.network import (
 )
 from simreal_ros.calibration.ensemble.samples import Indices, Samples
 from simreal_ros.model.doubt import Trust
+from simreal_ros.model.features import DIRECTION, FEATURES
 
 _ROUNDS = 30
 _STEPS = 50  # in each round
@@ -121,8 +122,9 @@ def _initial_weights(wiring: Wiring, rng: np.random.Generator) -> Weights:
 def _losses(weights: Weights, wiring: Wiring, batch: _Batch) -> tuple[Any, Any, Any]:
     """Of the pose part alone, the whole mean and the variance, each (members, joints).
 
-    The pose part is fitted alone, over both directions, so it lands in the middle of the friction
-    band. Samples of a stuck joint teach the variance but not the mean.
+    The pose part is fitted without the motion part but beside a plain Coulomb term, so it lands in
+    the middle of the friction band, even where a log passes a pose in one direction only.
+    Samples of a stuck joint teach the variance but not the mean.
     """
     pose, motion, log_variance = forward(weights, wiring, batch.inputs)
     error = batch.target - jax.lax.stop_gradient(pose) - motion
@@ -130,11 +132,13 @@ def _losses(weights: Weights, wiring: Wiring, batch: _Batch) -> tuple[Any, Any, 
         rows / jnp.maximum(rows.sum(axis=1, keepdims=True), 1)
         for rows in (batch.sliding, batch.active)
     )
+    direction = batch.inputs.reshape(*pose.shape[:2], len(FEATURES), -1)[:, :, DIRECTION]
+    friction = (sliding * direction * (batch.target - pose)).sum(axis=1, keepdims=True) * direction
     # Laplace's likelihood: Gauss's would let the few spikes at reversals set the variance.
     size = jnp.abs(jax.lax.stop_gradient(error)) + 1e-2
     surprise = size * jnp.sqrt(2.0) * jnp.exp(-log_variance / 2) + log_variance / 2
     return (
-        (sliding * optax.huber_loss(batch.target - pose, delta=_OUTLIER)).sum(axis=1),
+        (sliding * optax.huber_loss(batch.target - pose - friction, delta=_OUTLIER)).sum(axis=1),
         (active * optax.huber_loss(error, delta=_OUTLIER)).sum(axis=1),
         surprise.mean(axis=1),
     )
