@@ -18,13 +18,14 @@
   <depend>geometry_msgs</depend>
   <depend>std_msgs</depend>
 
-  <!-- Python libraries come from pip, as pyproject.toml lists them: see docs/install.md. -->
+  <!-- The other Python libraries come from pip: see docs/install.md. -->
   <exec_depend>control_msgs</exec_depend>
   <exec_depend>controller_manager_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
+  <exec_depend>pinocchio</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>robot_state_publisher</exec_depend>

@@ -12,5 +12,7 @@ project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text
 extras = {name: project["optional-dependencies"][name] for name in ("sim", "train")}
 if unknown := set(sys.argv[1:]) - set(extras):
     sys.exit(f"Unknown extra {min(unknown)!r}. Valid: {', '.join(extras)}.")
-for requirements in (project["dependencies"], *map(extras.get, sys.argv[1:])):
+# Pinocchio comes from ROS: its wheels demand numpy 2, and Jazzy's packages need numpy 1.26.
+common = [each for each in project["dependencies"] if not each.startswith("pin>")]
+for requirements in (common, *map(extras.get, sys.argv[1:])):
     sys.stdout.writelines(f"{requirement}\n" for requirement in requirements)
