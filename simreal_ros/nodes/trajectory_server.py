@@ -77,7 +77,7 @@ class TrajectoryServer(Node):
             if job.handle.is_cancel_requested:
                 job.goal.end(Code.SUCCESSFUL, "Cancelled; the arm brakes.", stop=job.sent)
             elif time.monotonic() - job.heard > self._defaults.loop_timeout:
-                silence = f"No word from the adaptation node on {topics.LOOP}. Is it running?"
+                silence = "The adaptation node does not answer. Is it running, with joint states?"
                 job.goal.end(Code.INVALID_GOAL, silence, stop=job.sent)
             elif not job.sent and self._loop is not None and self._out.get_subscription_count():
                 self._send(name, job, self._loop)
