@@ -16,6 +16,7 @@ from simreal_ros.safety.settings import LimitSettings
 CONTINUOUS_SHARE = LimitSettings().continuous_torque_share
 _RANDOM_POSES = 600
 _STARTS = 2
+_MOST_AXES = 128  # Beyond this, climbing takes minutes, and the best random pose must do.
 
 
 class _Workspace:
@@ -106,7 +107,7 @@ def _range(joint: Joint) -> tuple[float, float]:
 def _climb(workspace: _Workspace, dof: int, point: Vector) -> tuple[float, Vector]:
     """A compass search, which needs no gradient, and drops the axes that make no difference."""
     best, axes, step = abs(workspace.torques(point)[dof]), set(range(workspace.size)), 0.25
-    while step > 2e-3:
+    while step > 2e-3 and workspace.size <= _MOST_AXES:
         before = best
         for axis in sorted(axes):
             change = 0.0
@@ -119,7 +120,7 @@ def _climb(workspace: _Workspace, dof: int, point: Vector) -> tuple[float, Vecto
                     best, point = torque, trial
             if change < 1e-12 * best and axis < len(workspace.free):
                 axes.remove(axis)
-        if best < before * 1.001:
+        if not best > before * 1.001:
             step /= 2.0
     return float(best), point
 

@@ -12,6 +12,8 @@ import pinocchio as pin
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.audit.findings import Finding
 
+LARGEST_VALUE = 1e15  # of a length, mass or inertia; far larger ones would overflow
+
 JointKind = Literal["hinge", "slide", "ball", "planar", "free"]
 ClosureKind = Literal["hinge", "ball", "weld"]
 
@@ -54,7 +56,8 @@ class Joint:
         """A position as a person reads it."""
         if self.kind == "slide":
             return f"{round(1e3 * position, 1) + 0.0:.1f} mm"
-        return f"{round(math.degrees(position), 1) + 0.0:.1f} deg"
+        degrees = round(math.degrees(position), 1) + 0.0
+        return f"{degrees if self.limits else math.fmod(degrees, 360.0):.1f} deg"
 
 
 @dataclass
@@ -69,7 +72,7 @@ class Mesh:
 
 @dataclass
 class Link:
-    """A rigid part. `inertia` is about `center`, in the axes that `inertia_axes` gives."""
+    """A rigid part. `inertia` is about `center`, in whichever axes the file chose."""
 
     name: str
     parent: str | None
@@ -78,7 +81,6 @@ class Link:
     mass: float = 0.0
     center: Vector = field(default_factory=lambda: np.zeros(3))
     inertia: Matrix = field(default_factory=lambda: np.zeros((3, 3)))
-    inertia_axes: Matrix = field(default_factory=lambda: np.eye(3))
     mass_known: bool = True
     corners: list[Vector] = field(default_factory=list)  # of boxes around its collision shapes
     meshes: list[Mesh] = field(default_factory=list)

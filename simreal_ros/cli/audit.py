@@ -5,11 +5,11 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
-from simreal_ros.audit import Audit, Finding, audit
+from simreal_ros.audit import Audit, Finding, Severity, audit
 from simreal_ros.cli import output
 from simreal_ros.errors import InputError
 
@@ -70,7 +70,7 @@ def _print(result: Audit, file: Path) -> None:
         output.result(f"{severity}: {check}")
         _print_group(findings)
         output.result()
-    counts = [(result.count(kind), kind) for kind in ("error", "warning", "note")]  # type: ignore[arg-type]
+    counts = [(result.count(kind), kind) for kind in get_args(Severity)]
     summary = ", ".join(f"{count} {kind}{'s' * (count != 1)}" for count, kind in counts)
     output.result(f"{file}{f' with {result.sidecar}' if result.sidecar else ''}: {summary}")
 

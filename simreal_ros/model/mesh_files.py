@@ -20,7 +20,7 @@ def _candidates(address: str, here: Path) -> Iterator[Path]:
     if not address.startswith("package://"):
         yield here / address.removeprefix("file://")
         return
-    inside = address.removeprefix("package://")
+    inside = address.removeprefix("package://").lstrip("/")
     for parent in (here, *here.parents):
         yield parent / inside
     for variable, below in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):

@@ -6,6 +6,7 @@ import re
 import mujoco
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from support.linkages import (
     BAR_MASS,
@@ -155,8 +156,7 @@ def test_a_loop_that_cannot_close_is_an_error(tmp_path):
 
 def test_a_loop_is_assembled_without_a_pose_and_despite_rounded_angles(tmp_path):
     bars, pins = four_bar(0.4, 0.1, 0.4, 0.25, limits=(0, 180))
-    text = urdf(bars).replace('0 0.000000000"/><dyn', '0 0" rpy="6.28 0 0"/><dyn', 1)
-    text = text.replace('rpy="6.28 0 0"', 'rpy="0.0016 0 0"')
+    text = urdf(bars).replace('"/><dynamics', '" rpy="0.0016 0 0"/><dynamics', 1)  # pi - 3.14
     result = audit_text(tmp_path, text, sidecar(bars, pins) | {"pose": {}})
     assert angle_range(result) == close_to(opposite(0.3, 0.4, 0.25), opposite(0.5, 0.4, 0.25))
     assert not found(result, "error")
@@ -215,3 +215,63 @@ def test_a_closure_stretches_as_far_as_it_does_in_mujoco(tmp_path, equality, sev
     mujoco.mj_step(model, data, 600)
     gap, force = (np.linalg.norm(rows[:3]) for rows in (data.efc_pos, data.efc_force))
     assert result.studies[0].mechanism.closures[0].stretch(force) == pytest.approx(gap, rel=0.05)
+
+
+def test_a_delta_robot_has_three_freedoms_and_the_angles_of_its_rods(tmp_path):
+    part, height = '<geom size="0.02"/>', math.sqrt(0.5**2 - 0.3**2)
+    legs = "".join(
+        f"""<body euler="0 0 {120 * leg}"><body pos="0.15 0 0">
+        <joint name="arm{leg}" axis="0 1 0" range="-0.001 0.001"/>{part}"""
+        + "".join(
+            f"""<body name="rod{leg}{y}" pos="0.2 {y} 0"><joint axis="0 1 0"/>
+            <joint axis="{height} 0 -0.3"/>{part}</body>"""
+            for y in (-0.04, 0.04)
+        )
+        + "</body></body>"
+        for leg in range(3)
+    )
+    connects = "".join(
+        f'<connect body1="rod{leg}{y}" body2="platform" anchor="-0.3 0 {-height}"/>'
+        for leg in range(3)
+        for y in (-0.04, 0.04)
+    )
+    motors = "".join(f'<motor joint="arm{leg}"/>' for leg in range(3))
+    result = audit_text(
+        tmp_path,
+        f"""<mujoco><worldbody>{legs}<body name="platform" pos="0 0 {-height}"><freejoint/>{part}
+        </body></worldbody><equality>{connects}</equality><actuator>{motors}</actuator></mujoco>""",
+    )
+    assert "mobility 3 and 3 actuators" in only(result, "mobility").observed
+    # Each rod carries a force along itself; lengthen the first, and see how far its tip goes.
+    turns = [Rotation.from_euler("z", 120 * leg, degrees=True) for leg in range(3)]
+    rods = [turn.apply([[0.05, y, 0], [-0.6, 0, -0.8]]) for turn in turns for y in (-0.04, 0.04)]
+    twist = np.linalg.inv([[*along, *np.cross(tip, along)] for tip, along in rods])[:, 0]
+    angle = math.degrees(math.asin(1 / np.linalg.norm(twist[:3] + np.cross(twist[3:], rods[0][0]))))
+    assert all(angle_range(result, rod) == close_to(angle, angle) for rod in range(6))
+    assert not found(result, "error")
+
+
+def test_two_geared_fingers_on_a_floating_base_need_one_tendon(tmp_path):
+    bars, pins = four_bar(0.3, 0.1, 0.3, 0.1, limits=(50, 120))
+    bars += [
+        Bar(f"{bar.name}2", bar.parent.replace("crank", "crank2"), bar.start, bar.end)
+        for bar in bars
+    ]
+    text = mjcf(bars, [*pins, ("coupler2", "rocker2")])
+    for old, new in {
+        "<worldbody>": '<worldbody><body euler="20 30 40"><freejoint/><geom size="0.1"/>',
+        "</worldbody>": "</body></worldbody>",
+        "</equality>": """<joint joint1="crank2_joint" joint2="crank_joint" polycoef="0 -1 0 0 0"/>
+            </equality><tendon><fixed name="cable"><joint joint="crank_joint" coef="0.5"/>
+            <joint joint="crank2_joint" coef="-0.5"/></fixed></tendon>""",
+        'motor joint="crank_joint"': 'motor tendon="cable"',
+    }.items():
+        text = text.replace(old, new)
+    result = audit_text(tmp_path, text)
+    assert (
+        "mobility 1 and 1 actuator. Gruebler-Kutzbach gives 1" in only(result, "mobility").observed
+    )
+    assert (angle_range(result, 0), angle_range(result, 1)) == (
+        close_to(50, 120),
+        close_to(60, 130),
+    )

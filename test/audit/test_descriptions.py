@@ -63,6 +63,7 @@ def gravity_torque(result, name):
         (with_last('xyz="0 1 0"', 'xyz="0 0 0"'), "format", "j2"),
         (with_last(MASS, '<mass value="nan"/>'), "format", "link2"),
         (with_last(MASS, '<mass value="1,5"/>'), "format", "link2"),
+        (with_last(MASS, '<mass value="1e308"/>'), "format", "link2"),
         (MJCF.replace('mass="2"', 'mass="-2"'), "negative-mass", "upper"),
         (MJCF.replace('mass="1"', 'mass="-1"'), "negative-mass", "fore"),
         (MJCF.replace('mass="1"', 'mass="0"'), "no-mass", "fore"),

@@ -85,7 +85,7 @@ def mjcf(bars, pins, equality='solref="0.004 1" solimp="0.99 0.999 0.0001"'):
             f'<body name="{bar.name}" pos="{_xyz(_offset(bar, bars))}">'
             f'<joint name="{bar.name}_joint" axis="0 -1 0" damping="0.1" ref="{bar.angle}" '
             + (f'range="{bar.limits[0]} {bar.limits[1]}"/>' if bar.limits else "/>")
-            + f'<inertial pos="{_xyz(bar.span / 2)}" mass="{BAR_MASS}" diaginertia=".002 .002 .002"/>'
+            + f'<inertial pos="{_xyz(bar.span / 2)}" mass="{BAR_MASS}" diaginertia=".01 .01 .01"/>'
             f"{bodies(bar.name)}</body>"
             for bar in bars
             if bar.parent == parent
@@ -111,7 +111,7 @@ def urdf(bars):
         bounds = 'lower="{}" upper="{}"'.format(*np.radians(bar.limits)) if bar.limits else ""
         parts.append(
             f'<link name="{bar.name}"><inertial><origin xyz="{math.hypot(*bar.span) / 2} 0 0"/>'
-            f'<mass value="{BAR_MASS}"/><inertia ixx=".002" iyy=".002" izz=".002"/></inertial></link>'
+            f'<mass value="{BAR_MASS}"/><inertia ixx=".01" iyy=".01" izz=".01"/></inertial></link>'
             f'<joint name="{bar.name}_joint" type="{"revolute" if bar.limits else "continuous"}">'
             f'<parent link="{bar.parent}"/><child link="{bar.name}"/><axis xyz="0 -1 0"/>'
             f'<origin xyz="{_xyz(offset)}"/><dynamics damping="0.1"/>'

@@ -10,7 +10,8 @@ import pinocchio as pin
 from simreal_ros.audit.findings import Finding
 from simreal_ros.audit.formats.mjcf_equalities import placement, read_equalities
 from simreal_ros.audit.formats.mjcf_repair import LEAST_MASS, Repaired, compile_repaired
-from simreal_ros.audit.robot import Joint, JointKind, Link, Mesh, Robot, box_corners
+from simreal_ros.audit.robot import LARGEST_VALUE, Joint, JointKind, Link, Mesh, Robot, box_corners
+from simreal_ros.errors import InputError
 
 _KINDS: tuple[JointKind, ...] = ("free", "ball", "slide", "hinge")  # in the order of mjtJoint
 _ON_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
@@ -20,6 +21,9 @@ def read_mjcf(path: Path) -> Robot:
     """The robot in an MJCF file."""
     repaired = compile_repaired(path)
     model = repaired.model
+    for field in ("body_pos", "body_quat", "body_ipos", "body_mass", "jnt_pos", "eq_data"):
+        if not (np.abs(getattr(model, field)) < LARGEST_VALUE).all():
+            raise InputError(f"{path} gives MuJoCo's {field} a value that is huge, or no number.")
     links = [_link(repaired, body) for body in range(model.nbody)]
     robot = Robot("mjcf", {link.name: link for link in links}, faults=repaired.faults)
     if model.opt.gravity.any():
@@ -46,7 +50,6 @@ def _link(repaired: Repaired, index: int) -> Link:
     parent = model.body(body.parentid[0]).name if index else None
     link = Link(body.name, parent, placement(body.pos, body.quat), center=body.ipos.copy())
     link.joints = [_joint(repaired, j) for j in np.flatnonzero(model.jnt_bodyid == index)]
-    link.inertia_axes = placement(body.ipos, body.iquat).rotation.copy()
     stated = np.array([body.mass[0], *body.inertia])
     mass, *moments = np.where(stated > 10 * LEAST_MASS, stated, 0.0)
     link.mass, link.inertia = repaired.inertials.get(body.name, (float(mass), np.diag(moments)))
@@ -105,9 +108,10 @@ def _read_actuators(repaired: Repaired, robot: Robot) -> None:
             efforts[joint] = efforts.get(joint, 0.0) + force * abs(gain)
         for key in ("ctrlrange", "forcerange"):
             robot.faults += _reversed(repaired, name, key, next(iter(gains)))
+    for name in joints:
+        robot.faults += _reversed(repaired, name, "actfrcrange", name)
     for name, effort in efforts.items():
         index = model.joint(name).id
-        robot.faults += _reversed(repaired, name, "actfrcrange", name)
         clamped = model.jnt_actfrclimited[index] or (name, "actfrcrange") in repaired.bad_ranges
         clamp = np.abs(model.jnt_actfrcrange[index]).max() if clamped else np.inf
         joints[name].effort = float(min(effort, clamp)) if min(effort, clamp) < np.inf else None

@@ -16,7 +16,8 @@ from simreal_ros.yaml_files import read_yaml
 FORMAT_VERSION = 1
 YOUNGS_MODULI = {"steel": 200e9, "titanium": 114e9, "aluminium": 69e9, "pla": 3.5e9, "abs": 2.2e9}
 
-Point = tuple[float, float, float]
+Number = Annotated[float, Field(ge=-1e6, le=1e6)]
+Point = tuple[Number, Number, Number]
 Length = Annotated[float, Field(ge=1e-7, le=100.0)]
 
 
@@ -130,7 +131,7 @@ class Sidecar(_Entry):
     passive: tuple[str, ...] = ()
     actuators: tuple[str, ...] | None = None
     loops: dict[str, Loop] = Field(default_factory=dict)
-    pose: dict[str, float] = Field(default_factory=dict)
+    pose: dict[str, Number] = Field(default_factory=dict)
     pins: dict[str, Pin] = Field(default_factory=dict)
     beams: dict[str, Beam] = Field(default_factory=dict)
     accept: tuple[Accepted, ...] = ()

@@ -9,8 +9,18 @@ from pathlib import Path
 import numpy as np
 import pinocchio as pin
 
+from simreal_ros.arrays import Vector
 from simreal_ros.audit.findings import Finding
-from simreal_ros.audit.robot import Coupling, Joint, JointKind, Link, Mesh, Robot, box_corners
+from simreal_ros.audit.robot import (
+    LARGEST_VALUE,
+    Coupling,
+    Joint,
+    JointKind,
+    Link,
+    Mesh,
+    Robot,
+    box_corners,
+)
 from simreal_ros.errors import InputError, UnknownNameError
 from simreal_ros.model.description import parse_description, read_description
 from simreal_ros.model.mesh_files import find_mesh
@@ -67,7 +77,13 @@ def _number(element: ET.Element | None, key: str, owner: str, default: float = 0
 
 def _origin(parent: ET.Element, owner: str) -> pin.SE3:
     xyz, rpy = (np.array(numbers(parent.find("origin"), k, _ZERO, owner)) for k in ("xyz", "rpy"))
+    _check_magnitude(xyz, f"<origin xyz> of the {owner}")
     return pin.SE3(pin.rpy.rpyToMatrix(rpy), xyz)
+
+
+def _check_magnitude(values: Vector, what: str) -> None:
+    if (largest := np.abs(values).max()) > LARGEST_VALUE:
+        raise InputError(f"The {what} holds {largest:g}, which no robot has.")
 
 
 def _read_joint(element: ET.Element, link: Link) -> None:
@@ -124,10 +140,11 @@ def _read_inertial(inertial: ET.Element | None, link: Link) -> None:
     if math.isnan(mass):
         raise InputError('The link has an <inertial> without <mass value="...">.')
     frame, tensor = _origin(inertial, "link"), inertial.find("inertia")
-    link.inertia = np.array(
+    inertia = np.array(
         [[_number(tensor, f"i{min(a, b)}{max(a, b)}", "link") for a in "xyz"] for b in "xyz"]
     )
-    link.center, link.inertia_axes = frame.translation.copy(), frame.rotation.copy()
+    _check_magnitude(np.append(inertia, mass), "<inertial> of the link")
+    link.center, link.inertia = frame.translation.copy(), inertia
     link.mass, link.mass_known = mass, True
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simreal_ros.arrays import Vector
 from simreal_ros.audit.linkage.mobility import plane_normal
+from simreal_ros.audit.linkage.stroke import Stroke
 from simreal_ros.audit.linkage.study import GOOD_ANGLE, LEAST_ANGLE, Study
 from simreal_ros.audit.linkage.transmission import pairs_of
 
@@ -44,16 +46,26 @@ def _draw_linkage(axes: Axes, study: Study) -> None:
     centers = {pair: pair.center(mechanism)[view] for pair in pairs}
     for first, second in itertools.combinations(pairs, 2):
         if shared := first.bodies & second.bodies:
-            style = {"color": "0.2", "lw": 3} if all(shared) else {"color": "0.6", "ls": ":"}
-            axes.plot(*np.transpose([centers[first], centers[second]]), **style)  # type: ignore[arg-type]
+            style, width = ("k-", 3.0) if all(shared) else ("k:", 1.0)  # a link, or the ground
+            axes.plot(*np.transpose([centers[first], centers[second]]), style, lw=width)
     for pair, center in centers.items():
         driven = any(pair.source is joint for joint in mechanism.drives)
         marker = "s" if pair.source.kind == "slide" else "o"
         axes.plot(*center, marker, ms=9, mec="0.2", mfc="#d55e00" if driven else "white")
-        axes.annotate(pair.source.name, tuple(center), (7, 7), textcoords="offset points", size=9)
+    labels: dict[tuple[float, float], list[str]] = {}
+    for pair, (across, up) in centers.items():
+        labels.setdefault((round(across, 4), round(up, 4)), []).append(pair.source.name)
+    middle = np.mean(list(labels), axis=0)[1]
+    for place, names in labels.items():
+        offset = (0.0, 16.0 if place[1] > middle else -16.0)
+        text = "\n".join(names)
+        axes.annotate(
+            text, place, offset, textcoords="offset points", ha="center", va="center", size=8
+        )
     axes.set(xlabel=f"{'xyz'[view[0]]}, m", ylabel=f"{'xyz'[view[1]]}, m")
+    padding = 0.15 * mechanism.size
+    axes.update_datalim([np.add(place, side) for place in labels for side in (-padding, padding)])
     axes.set_aspect("equal", adjustable="datalim")
-    axes.margins(0.25)
     axes.set_title(f"At its worst: {mechanism.describe(worst.pose)}", size=10, wrap=True)
 
 
@@ -63,25 +75,9 @@ def _draw_strokes(axes: Axes, study: Study, actuator: int) -> None:
     unit, scale = ("mm", 1e3) if joint.kind == "slide" else ("deg", 180.0 / np.pi)
     for margin, colour in _BANDS:
         axes.axhspan(margin, 180.0 - margin, color=colour, lw=0)
-    for stroke in (stroke for stroke in study.strokes if stroke.actuator == actuator):
-        positions = scale * np.array([sample.pose[index] for sample in stroke.samples])
-        toggles, dead_points = (
-            scale * np.array([pose[index] for pose in poses])
-            for poses in (stroke.toggles, stroke.dead_points)
-        )
-        angles = np.array([sample.angles for sample in stroke.samples]).T
-        for curve, each, colour in zip(angles, study.transmissions, itertools.cycle(_COLOURS)):
-            axes.plot(positions, curve, color=colour, label=f"at {each.pair.source.name}")
-        # Without an angle to mark them on, they go on the middle line.
-        marked = (
-            angles[np.abs(angles - 90.0).max(axis=1).argmax()]
-            if len(angles)
-            else 90.0 + 0 * positions
-        )
-        for places, style, label in ((toggles, "kD", "toggle"), (dead_points, "rX", "dead point")):
-            if len(places):
-                heights = np.interp(places, positions, marked)
-                axes.plot(places, heights, style, ms=7, label=label, clip_on=False)
+    for stroke in study.strokes:
+        if stroke.actuator == actuator:
+            _draw_stroke(axes, study, stroke, index, scale)
     axes.set(xlabel=f"{joint.name}, {unit}", ylabel="transmission angle, deg", ylim=(0, 180))
     axes.set_yticks([0, 30, 45, 90, 135, 150, 180])
     if len(study.mechanism.drives) > 1:
@@ -89,3 +85,21 @@ def _draw_strokes(axes: Axes, study: Study, actuator: int) -> None:
     lines, labels = axes.get_legend_handles_labels()
     if entries := dict(zip(labels, lines, strict=True)):
         axes.legend(entries.values(), entries.keys(), fontsize=9)
+
+
+def _draw_stroke(axes: Axes, study: Study, stroke: Stroke, index: int, scale: float) -> None:
+    def along(poses: Sequence[Vector]) -> Vector:
+        positions = scale * np.array([pose[index] for pose in poses])
+        return positions % 360.0 if stroke.full_turn else positions
+
+    positions = along([sample.pose for sample in stroke.samples])
+    order = positions.argsort()
+    curves = np.array([sample.angles for sample in stroke.samples])[order].T
+    for curve, each, colour in zip(curves, study.transmissions, itertools.cycle(_COLOURS)):
+        axes.plot(positions[order], curve, color=colour, label=f"at {each.pair.source.name}")
+    worst = max(curves, key=lambda curve: np.abs(curve - 90.0).max(), default=0.0 * order + 90.0)
+    marks = ((stroke.toggles, "kD", "toggle"), (stroke.dead_points, "rX", "dead point"))
+    for poses, style, label in marks:
+        if poses:
+            heights = np.interp(along(poses), positions[order], worst)
+            axes.plot(along(poses), heights, style, ms=7, label=label, clip_on=False)

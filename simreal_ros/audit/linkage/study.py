@@ -15,7 +15,7 @@ from simreal_ros.audit.linkage.mobility import (
     mobility_near,
 )
 from simreal_ros.audit.linkage.stroke import Sample, Stroke, Sweeper
-from simreal_ros.audit.linkage.transmission import Transmission, find_transmissions
+from simreal_ros.audit.linkage.transmission import Strut, Transmission, find_transmissions
 from simreal_ros.audit.robot import Joint
 
 GOOD_ANGLE, LEAST_ANGLE = 45.0, 30.0  # degrees from 0 or 180
@@ -48,6 +48,11 @@ def study_mechanism(mechanism: Mechanism, positions: Mapping[str, float]) -> Stu
     mechanism.kinematics.move(first)
     study.findings += [judge_mobility(mechanism, mobility), *_softness(mechanism)]
     if not 0 < mobility.freedoms == mobility.controlled == len(mechanism.actuators):
+        if mobility.freedoms:
+            observed = "The stroke is not swept until each freedom has one actuator."
+            study.findings.append(
+                Finding("note", "transmission-angle", mechanism.subject, observed)
+            )
         return study
     ordinary = (
         pose
@@ -116,15 +121,17 @@ def _angles(study: Study) -> Iterator[Finding]:
     samples = study.samples
     for index, transmission in enumerate(study.transmissions):
         angles = np.array([sample.angles[index] for sample in samples])
-        margins = np.minimum(angles, 180.0 - angles).round(1)
-        worst = samples[np.minimum(angles, 180.0 - angles).argmin()].pose
+        margins = np.minimum(angles, 180.0 - angles)
+        margin, worst = margins.min().round(1), samples[margins.argmin()].pose
         observed = (
             f"The transmission angle at {transmission.pair.source.name} runs from "
             f"{angles.min():.1f} to {angles.max():.1f} deg, and is worst at "
             f"{study.mechanism.describe(worst)}."
         )
-        severity: Severity = "error" if margins.min() < LEAST_ANGLE else "warning"
-        severity, fix = ("note", "") if margins.min() >= GOOD_ANGLE else (severity, _REDESIGN)
+        # The rule is not made for the rods of a platform, where good designs have smaller angles.
+        platform = isinstance(transmission, Strut) and len(study.mechanism.closures) > 1
+        severity: Severity = "error" if margin < LEAST_ANGLE and not platform else "warning"
+        severity, fix = ("note", "") if margin >= GOOD_ANGLE else (severity, _REDESIGN)
         yield Finding(severity, "transmission-angle", transmission.pair.subject, observed, fix)
 
 
@@ -153,7 +160,7 @@ def _softness(mechanism: Mechanism) -> Iterator[Finding]:
 
 
 def _push(mechanism: Mechanism, joint: Joint) -> float:
-    """The force, in N, of a drive at its limit; that of a hinge at the end of its shortest lever."""
+    """The force, in N, of a drive at its limit: a hinge's at the end of its shortest lever."""
     effort = max(joint.effort or 0.0, 0.0)
     if joint.kind == "slide":
         return effort
