@@ -1,6 +1,6 @@
 """Weighing, pushes and holding on simulated arms.
 
-    python benchmarks/payload.py
+python benchmarks/payload.py
 """
 
 import numpy as np

@@ -73,3 +73,11 @@ def processes(compiled_kernels, probe, tmp_path_factory):
     with Processes(tmp_path_factory.mktemp("processes"), probe.namespace) as started:
         probe.while_waiting = started.assert_none_crashed
         yield started
+
+
+@pytest.fixture(scope="session")
+def rig():
+    """A rigid twin of the default arm, with calibrated physics."""
+    from rig import Rig
+
+    return Rig.calibrated(seed=11, residual=False)

@@ -114,8 +114,13 @@ def _print_result(loop: ControlLoop, digest: Digest, *, as_json: bool) -> None:
     output.result(f"Payload at the end: {payload.mass:.3f} ± {payload.mass_stddev:.3f} kg")
     output.table(
         ["joint", "Coulomb, Nm", "viscous, Nm s/rad"],
-        [[j, f"{c:.2f} ± {dc:.2f}", f"{v:.2f} ± {dv:.2f}"] for j, (c, dc, v, dv) in by_joint.items()],
+        [
+            [j, f"{c:.2f} ± {dc:.2f}", f"{v:.2f} ± {dv:.2f}"]
+            for j, (c, dc, v, dv) in by_joint.items()
+        ],
     )
     output.result(f"Alarms: {digest.event_count or 'none'}")
     for time, status in digest.events[:_MOST_EVENTS_SHOWN]:
-        output.result(f"  {time:8.3f} s  {status.state.name} ({status.reason.value}): {status.text}")
+        output.result(
+            f"  {time:8.3f} s  {status.state.name} ({status.reason.value}): {status.text}"
+        )

@@ -179,7 +179,7 @@ class Motion:
             kept = self._loop.tracking().reference_position.tolist()
         else:
             kept = self._target.tolist()
-        target = list(map(given.get, self._names, kept))
+        target = [given.get(name, old) for name, old in zip(self._names, kept, strict=True)]
         for name, value in zip(self._names, target, strict=True):
             if not math.isfinite(value):
                 raise InputError(f"Its position for {name} is {value}.")

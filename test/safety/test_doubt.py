@@ -1,0 +1,54 @@
+"""The monitor on the ensemble's doubt, with an ensemble whose members part as the arm goes out."""
+
+import numpy as np
+import pytest
+
+from simreal_ros import ControlLoop, LoopSettings, Reason, State, Trajectory
+from simreal_ros.simulation.closed_loop import run, ticks
+from simreal_ros.simulation.twin import Twin
+from support.ensembles import linear_ensemble, plugged_in
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return plugged_in(linear_ensemble(), tmp_path_factory.mktemp("ensemble"))
+
+
+def started(model, position=0.0):
+    loop = ControlLoop(model, LoopSettings(mode="control", monitor={"contact_scale": 100.0}))
+    twin = Twin(model.arm, seed=1, position=[position, 0.0, 0.0])
+    run(loop, twin, 1.5)
+    return loop, twin
+
+
+def go_to(loop, position, duration):
+    loop.follow(Trajectory(np.array([duration]), np.array([[position, 0.0, 0.0]])))
+
+
+def test_familiar_motion_runs_at_full_speed(model):
+    loop, twin = started(model)
+    go_to(loop, 0.6, 2.0)
+    run(loop, twin, 2.1)
+    assert (loop.status.state, list(loop.notices)) == (State.NOMINAL, [])
+    assert twin.truth().position[0] == pytest.approx(0.6, abs=0.005)
+
+
+def test_unfamiliar_motion_is_foretold_then_slowed_then_stopped_and_can_be_left(model):
+    loop, twin = started(model)
+    go_to(loop, 2.8, 5.0)
+    assert "leaves the trusted region" in loop.notices.pop()
+    speeds = {loop.status.state: loop.tracking().speed_scale for _ in ticks(loop, twin, 8.0)}
+    assert list(speeds) == [State.NOMINAL, State.CAUTIOUS, State.HOLD]
+    assert 0.5 <= speeds[State.CAUTIOUS] < 0.7  # on its way to half speed when it is stopped
+    assert loop.status.reason == Reason.DISAGREEMENT
+
+    loop.reset()
+    go_to(loop, 0.0, 4.0)
+    run(loop, twin, 8.0)
+    assert loop.status.state == State.NOMINAL
+    assert twin.truth().position[0] == pytest.approx(0.0, abs=0.005)
+
+
+def test_resting_in_an_unfamiliar_pose_is_only_cautious(model):
+    loop, _ = started(model, position=2.5)
+    assert (loop.status.state, loop.status.reason) == (State.CAUTIOUS, Reason.DISAGREEMENT)
