@@ -75,6 +75,8 @@ def require_movement(stretches: Sequence[Stretch]) -> None:
 def _with_effort(log: JointLog) -> JointLog:
     """The samples that have effort for every joint."""
     remedy = "Check that the robot's driver publishes effort in its joint states."
+    if log.command is not None or log.target is not None:
+        remedy += " Or use the log's commands: `simreal calibrate --fit rollout`."
     if log.effort is None:
         raise InputError(f"{log.source} has no effort: it is missing or NaN. {remedy}")
     known = np.isfinite(log.effort)

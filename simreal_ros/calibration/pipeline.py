@@ -13,7 +13,7 @@ from simreal_ros.calibration.delay import Response, command_response
 from simreal_ros.calibration.ensemble import Assessment, EnsembleOptions, fit_corrector
 from simreal_ros.calibration.evaluation import Evaluation, evaluate, rms
 from simreal_ros.calibration.identification.estimates import Estimate, list_estimates
-from simreal_ros.calibration.identification.fit import identify
+from simreal_ros.calibration.identification.fit import Identified, identify
 from simreal_ros.calibration.identification.gains import Gains, KnownMass, identify_gains
 from simreal_ros.calibration.identification.rows import Rows
 from simreal_ros.calibration.inputs import (
@@ -23,6 +23,7 @@ from simreal_ros.calibration.inputs import (
     require_movement,
 )
 from simreal_ros.calibration.plausibility import check_plausible
+from simreal_ros.calibration.rollout.findings import Findings
 from simreal_ros.calibration.signals import Motion, choose_cutoff
 from simreal_ros.calibration.thresholds import with_contact_thresholds
 from simreal_ros.calibration.traces import shifted, trace
@@ -50,6 +51,7 @@ class Calibration:
         validation: The whole model on separate logs, if any were given.
         response: Delay and lag, if the logs' commands showed them.
         gains: Nm for each unit of effort, if a known mass was given.
+        rollout: What else was found, if the fit was by rollouts.
     """
 
     model: ArmModel
@@ -59,6 +61,7 @@ class Calibration:
     validation: Evaluation | None = None
     response: Response | None = None
     gains: Gains | None = None
+    rollout: Findings | None = None
 
     @property
     def corrector(self) -> Assessment | None:
@@ -78,6 +81,7 @@ class Calibration:
             "needs": verdict.excitation_needs(self.held_out),
             "response": asdict(self.response) if self.response else None,
             "gains": asdict(self.gains) if self.gains else None,
+            "rollout_fit": asdict(self.rollout) if self.rollout else None,
             "warnings": list(self.warnings),
             "parameters": [asdict(estimate) for estimate in self.estimates],
         }
@@ -114,36 +118,59 @@ def calibrate(
 
     report("filtering", 0.0)
     logs = [in_model_order(log, prior.joints) for log in logs]
-    motions, cutoff = _motions(logs, prior.joints)
+    motions, cutoff = filtered_motions(logs, prior.joints)
     gains = None
     if known_mass is not None:
         report("finding the effort's scale", 0.0)
-        loaded, _ = _motions(known_mass.logs, prior.joints, cutoff)
+        loaded, _ = filtered_motions(known_mass.logs, prior.joints, cutoff)
         gains = identify_gains(prior, motions, loaded, known_mass, cutoff)
         prior = gains.applied_to(prior)
     suspicions = [s.text for log in logs for s in check_plausible(prior, log, not trust_logs)]
 
-    physics = _identify(motions, prior, cutoff, report)
-    model, response = physics.model, command_response(prior, logs)
-    if response is not None:
-        model = replace(model, delay=response.delay, lag=response.lag)
-    if residual:
-        left = [trace(model, prior.arm, motion, cutoff).residuals for motion in motions]
+    report("identifying", 0.0)
+    rows = Rows(prior.arm, motions, [motion.torque(prior) for motion in motions], cutoff)
+    found = identify(rows, prior, lambda share: report("identifying", share))
+    physics = replace(
+        assessed(found, motions, cutoff),
+        response=command_response(prior, logs),
+        gains=gains,
+        warnings=suspicions,
+    )
+    training = (ensemble or EnsembleOptions()) if residual else None
+    return completed(physics, logs, motions, validation, training, report)
+
+
+def completed(
+    physics: Calibration,
+    logs: Sequence[JointLog],
+    motions: Sequence[Motion],
+    validation: Sequence[JointLog],
+    ensemble: EnsembleOptions | None,
+    report: Progress,
+    more_warnings: Sequence[str] = (),
+) -> Calibration:
+    """`physics` with thresholds, validation, warnings and, given its options, the corrector."""
+    model, cutoff = physics.model, physics.held_out.cutoff
+    if physics.response is not None:
+        model = replace(model, delay=physics.response.delay, lag=physics.response.lag)
+    if ensemble is not None:
+        left = [trace(model, model.arm, motion, cutoff).residuals for motion in motions]
         model = replace(model, corrector=fit_corrector(model, left, ensemble, report))
 
     report("validating", 0.0)
     model = with_contact_thresholds(model, logs)
     checked = evaluate(validation, model) if validation else None
-    result = replace(physics, model=model, validation=checked, response=response, gains=gains)
-    warnings = list(_warnings(result, logs))
+    result = replace(physics, model=model, validation=checked)
+    warnings = [*_warnings(result, logs), *more_warnings]
     for warning in warnings:
         logger.warning("%s", warning)
-    return replace(result, warnings=(*suspicions, *warnings))
+    return replace(result, warnings=(*physics.warnings, *warnings))
 
 
-def _motions(
+def filtered_motions(
     logs: Sequence[JointLog], joints: Sequence[str], cutoff: float | None = None
 ) -> tuple[list[Motion], float]:
+    """The stretches of `logs` that have effort, and the cutoff in Hz that they are filtered for."""
     stretches = measured_stretches(logs, joints, SHORTEST_CALIBRATION)
     require_movement(stretches)
     duration = sum(stretch.duration for stretch in stretches)
@@ -151,20 +178,17 @@ def _motions(
     return [stretch.motion(cutoff) for stretch in stretches], cutoff
 
 
-def _identify(
-    motions: Sequence[Motion], prior: ArmModel, cutoff: float, report: Progress
-) -> Calibration:
-    """The physics alone, fitted to the measured torque."""
-    report("identifying", 0.0)
-    rows = Rows(prior.arm, motions, [motion.torque(prior) for motion in motions], cutoff)
-    found = identify(rows, prior, lambda share: report("identifying", share))
+def assessed(found: Identified, motions: Sequence[Motion], cutoff: float) -> Calibration:
+    """The physics alone, with its error on motion that was not fitted and its intervals."""
+    urdf = found.prior.model.arm
     traces = [
-        shifted(trace(found.model, prior.arm, motion, cutoff), shift, motion, cutoff)
+        shifted(trace(found.model, urdf, motion, cutoff), shift, motion, cutoff)
         for motion, shift in zip(motions, found.held_out_shift, strict=True)
     ]
     held_out = Evaluation(found.model, traces, cutoff)
     model = replace(found.model, noise=_noise(held_out), cutoff=cutoff)
-    estimates = list_estimates(found, prior.arm, rows.position.mean(axis=0))
+    pose = np.concatenate([motion.position for motion in motions]).mean(axis=0)
+    estimates = list_estimates(found, urdf, pose)
     return Calibration(model, replace(held_out, model=model), estimates)
 
 

@@ -1,6 +1,8 @@
 """`simreal calibrate`."""
 
 from collections.abc import Sequence
+from enum import Enum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +12,7 @@ from simreal_ros.calibration.ensemble import EnsembleOptions
 from simreal_ros.calibration.identification.gains import KnownMass
 from simreal_ros.calibration.pipeline import Calibration, calibrate
 from simreal_ros.calibration.report import calibration_report
+from simreal_ros.calibration.rollout.fit import RolloutOptions, calibrate_by_rollouts
 from simreal_ros.calibration.traces import stated_arm
 from simreal_ros.cli import output
 from simreal_ros.cli.log_options import LogsArgument, TopicOption, read_logs
@@ -21,6 +24,7 @@ from simreal_ros.cli.options import (
     UrdfOption,
     parameters_from,
 )
+from simreal_ros.cli.servo_options import KdOption, KpOption, servo_from
 from simreal_ros.configuration import RobotParameters, load_model
 from simreal_ros.errors import InputError
 from simreal_ros.logs import read_bag_description
@@ -28,18 +32,36 @@ from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.folder import REPORT_FILE, check_destination, save_model
 
 
+class Fit(str, Enum):
+    """What the model is made to match."""
+
+    EFFORT = "effort"
+    ROLLOUT = "rollout"
+
+
 def run(
     logs: LogsArgument,
     folder: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
     urdf: UrdfOption = None,
     config: ConfigOption = None,
+    fit: Annotated[
+        Fit, typer.Option(help="Match the reported effort, or the motion that the commands caused.")
+    ] = Fit.EFFORT,
+    kp: KpOption = None,
+    kd: KdOption = None,
+    gears: Annotated[
+        bool, typer.Option(help="With --fit rollout: look for backlash and joint stiffness.")
+    ] = True,
     residual: Annotated[bool, typer.Option(help="Train the learned corrector.")] = True,
     validate: Annotated[
         list[Path] | None, typer.Option(help="A log to evaluate but not fit. May be repeated.")
     ] = None,
     loaded: Annotated[
         list[Path] | None,
-        typer.Option(help="A log with --mass on the tool, to find current-to-torque gains."),
+        typer.Option(
+            help="A log with --mass on the tool, to find current-to-torque gains. With --fit "
+            "rollout: one with an unknown payload, to find that."
+        ),
     ] = None,
     mass: Annotated[float | None, typer.Option(help="The mass in the --loaded logs, kg.")] = None,
     center: Annotated[
@@ -69,7 +91,11 @@ def run(
 
     The URDF comes from --urdf, from --config, or from the bag itself.
     """
-    if bool(loaded) != (mass is not None) or (center and not loaded):
+    if fit is Fit.ROLLOUT and (mass is not None or center):
+        raise InputError("--fit rollout finds the payload itself. Leave out --mass and --center.")
+    if fit is Fit.EFFORT and (kp or kd):
+        raise InputError("--kp and --kd are for --fit rollout.")
+    if fit is Fit.EFFORT and (bool(loaded) != (mass is not None) or (center and not loaded)):
         raise InputError("--loaded and --mass go together, and --center needs both.")
     if ensemble and not residual:
         raise InputError("--ensemble gives a corrector and --no-residual omits it. Choose one.")
@@ -78,6 +104,7 @@ def run(
         config, urdf=urdf, joints=joints, tool_frame=tool_frame, namespace=namespace, mode="observe"
     )
     prior = _prior(parameters, logs)
+    servo = servo_from(kp, kd, parameters, prior)
     options = EnsembleOptions(false_alarms_per_hour, ensemble, seed)
     if residual:
         options.check(prior.joints)
@@ -87,13 +114,17 @@ def run(
         fitted, checked, weighed = (
             read_logs(paths or [], parameters, prior, topic) for paths in (logs, validate, loaded)
         )
-        calibration = calibrate(
+        if fit is Fit.ROLLOUT:
+            method = partial(calibrate_by_rollouts, options=RolloutOptions(servo, weighed, gears))
+        else:
+            known = None if mass is None else KnownMass(weighed, mass, center)
+            method = partial(calibrate, known_mass=known)
+        calibration = method(
             fitted,
             prior,
             residual,
             progress,
             validation=checked,
-            known_mass=None if mass is None else KnownMass(weighed, mass, center),
             ensemble=options,
             trust_logs=trust_logs,
         )
@@ -128,6 +159,9 @@ def _show(calibration: Calibration, folder: Path) -> None:
         output.result(line)
     if response := calibration.response:
         output.result(f"Delay {1e3 * response.delay:.1f} ms, lag {1e3 * response.lag:.1f} ms.")
+    if calibration.rollout:
+        output.result(" ".join(calibration.rollout.lines()))
+        output.table(*calibration.rollout.table())
     if gains := calibration.gains:
         values = ", ".join(f"{value:.4g}" for value in gains.value)
         output.result(f"Nm for each unit of effort, from base to tip: [{values}].")

@@ -1,4 +1,4 @@
-"""The torque commands in a bag, paired with the joint states that they answer.
+"""The torque and position commands in a bag, paired with the joint states that they answer.
 
 A command has neither stamp nor names. It belongs to the last state recorded before it, and so
 takes that state's stamp: this holds in real time and for a simulator in lockstep alike.
@@ -17,8 +17,9 @@ from simreal_ros.logs.messages import DECODING_ERRORS, FLOAT_ARRAY, Values, deco
 from simreal_ros.logs.names import listing, renamings
 from simreal_ros.logs.storage import Topic
 
-# Position and velocity controllers take the same message type.
-_TORQUE_TOPIC = re.compile(r".*(effort|torque)[^/]*/commands?")
+# Controllers of all kinds take the same message type, so only the name tells them apart.
+TORQUE_TOPIC = re.compile(r".*(effort|torque)[^/]*/commands?")
+POSITION_TOPIC = re.compile(r"(?!.*(effort|torque)[^/]*/commands?$).*position[^/]*/commands?")
 
 _logger = logging.getLogger(__name__)
 
@@ -44,9 +45,11 @@ class Commands:
         return np.array(commands)[np.searchsorted(in_order, times)]
 
 
-def recorded_commands(bag: Bag, joints: Sequence[str]) -> Iterator[tuple[int, Values]]:
-    """Each torque command's time of recording in ns, and its values in the order of `joints`."""
-    topic = _command_topic(bag, joints)
+def recorded_commands(
+    bag: Bag, joints: Sequence[str], kind: re.Pattern[str]
+) -> Iterator[tuple[int, Values]]:
+    """Each command's time of recording in ns, and its values in the order of `joints`."""
+    topic = _command_topic(bag, joints, kind)
     if topic is None:
         return
     order = renamings(joints, topic.joints)[0] if topic.joints else joints
@@ -65,11 +68,15 @@ def recorded_commands(bag: Bag, joints: Sequence[str]) -> Iterator[tuple[int, Va
                 _logger.warning("%s: commands without %d values were left out.", bag.source, width)
 
 
-def _command_topic(bag: Bag, joints: Sequence[str]) -> Topic | None:
-    arrays = bag.of_type(FLOAT_ARRAY)
+def _command_topic(bag: Bag, joints: Sequence[str], kind: re.Pattern[str]) -> Topic | None:
+    arrays = [
+        topic
+        for topic in bag.of_type(FLOAT_ARRAY)
+        if bool(POSITION_TOPIC.fullmatch(topic.name)) == (kind is POSITION_TOPIC)
+    ]
     named = [topic for topic in arrays if set(joints) <= set(topic.joints)]
     named = named or [topic for topic in arrays if len(renamings(joints, topic.joints)) == 1]
-    topics = named or [t for t in arrays if not t.joints and _TORQUE_TOPIC.fullmatch(t.name)]
+    topics = named or [t for t in arrays if not t.joints and kind.fullmatch(t.name)]
     if len(topics) > 1:
         _logger.warning(
             "%s has several command topics, so none is used: %s.",

@@ -13,7 +13,7 @@ from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.errors import InputError
 from simreal_ros.logs.assembler import JointAssembler
 from simreal_ros.logs.bag import Bag
-from simreal_ros.logs.bag_commands import Commands, recorded_commands
+from simreal_ros.logs.bag_commands import POSITION_TOPIC, TORQUE_TOPIC, Commands, recorded_commands
 from simreal_ros.logs.bag_topics import Preview, arm_topics
 from simreal_ros.logs.cleaning import BLOCK_ROWS, Recording
 from simreal_ros.logs.messages import (
@@ -37,7 +37,10 @@ def bag_recording(
     found = list(dict.fromkeys(name for preview in chosen for name in preview.names))
     joints = joints or chosen[0].frequent
     own = match_joints(joints, found, bag.source)
-    sent = Commands(recorded_commands(bag, own) if commands else iter(()), len(own))
+    sent = [
+        Commands(recorded_commands(bag, own, kind) if commands else iter(()), len(own))
+        for kind in (TORQUE_TOPIC, POSITION_TOPIC)
+    ]
     return Recording(bag.source, tuple(joints), _Rows(bag, chosen, own).blocks(sent))
 
 
@@ -52,13 +55,14 @@ class _Rows:
         self._malformed, self._first_fault = 0, ""
         self._unstamped = 0
 
-    def blocks(self, commands: Commands) -> Iterator[Matrix]:
+    def blocks(self, commands: Sequence[Commands]) -> Iterator[Matrix]:
         count, start, end = 0, 0.0, 0.0
         last = (np.array([_NEVER]), np.empty((0, 0)))
         for (recorded, rows), (following, _) in pairwise(chain(self._batches(), [last])):
             start, end = start if count else rows[0, 0], rows[-1, 0]
             count += len(rows)
-            yield np.hstack([rows, commands.last_before(np.r_[recorded[1:], following[0]])])
+            ends = np.r_[recorded[1:], following[0]]
+            yield np.hstack([rows, *(sent.last_before(ends) for sent in commands)])
         self._report(count, end - start)
 
     def _batches(self) -> Iterator[_Batch]:

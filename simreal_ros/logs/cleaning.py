@@ -1,7 +1,7 @@
 """From rows as they were recorded to a `JointLog`: one set of rules for every format.
 
-A reader gives blocks of rows: time in s, then position, velocity, effort and command of each
-joint, with NaN for what is missing.
+A reader gives blocks of rows: time in s, then each of `FIELDS` for each joint, with NaN for what
+is missing.
 """
 
 import logging
@@ -15,7 +15,7 @@ from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.errors import InputError
 from simreal_ros.logs.names import listing
 
-FIELDS = ("position", "velocity", "effort", "command")
+FIELDS = ("position", "velocity", "effort", "command", "target")
 BLOCK_ROWS = 4096
 
 _LONGEST_DETOUR = 8  # samples that may be out of place before it counts as a step of the clock

@@ -14,11 +14,13 @@ TIME_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}  # for each second
 
 _DEGREE = math.pi / 180
 _FORCE_UNITS = {"nm": 1.0, "n.m": 1.0, "n*m": 1.0, "n·m": 1.0, "n": 1.0, "a": 1.0}
+_POSITION_UNITS = {"rad": 1.0, "m": 1.0, "mm": 1e-3, "deg": _DEGREE, "°": _DEGREE}
 _UNITS = {
-    "position": {"rad": 1.0, "m": 1.0, "mm": 1e-3, "deg": _DEGREE, "°": _DEGREE},
+    "position": _POSITION_UNITS,
     "velocity": {"rad/s": 1.0, "m/s": 1.0, "mm/s": 1e-3, "deg/s": _DEGREE, "°/s": _DEGREE},
     "effort": _FORCE_UNITS,
     "command": _FORCE_UNITS,
+    "target": _POSITION_UNITS,
 }
 _TIME_SPELLINGS = {"sec": "s", "secs": "s", "seconds": "s", "msec": "ms", "μs": "us", "nsec": "ns"}
 _SYNONYMS = {"pos": "position", "vel": "velocity", "eff": "effort", "torque": "effort"}

@@ -17,6 +17,7 @@ class JointLog:
         effort: As the robot reported it, same shape; None where the log has none.
         command: The torque command in force at each stamp, same shape; None where there is none.
         source: Where it came from, for messages.
+        target: Like `command`, but the position sent to a position servo.
     """
 
     joints: tuple[str, ...]
@@ -26,3 +27,4 @@ class JointLog:
     effort: Matrix | None = None
     command: Matrix | None = None
     source: str = "the log"
+    target: Matrix | None = None

@@ -76,7 +76,7 @@ def _opened(
 def _as_log(blocks: list[Matrix], recording: Recording) -> JointLog:
     count = len(recording.joints)
     time = np.concatenate([block[:, 0] for block in blocks])
-    position, velocity, effort, command = (
+    position, velocity, effort, command, target = (
         np.concatenate([block[:, 1 + field * count : 1 + (field + 1) * count] for block in blocks])
         for field in range(len(FIELDS))
     )
@@ -97,4 +97,5 @@ def _as_log(blocks: list[Matrix], recording: Recording) -> JointLog:
         None if np.isnan(effort).all() else effort,
         None if np.isnan(command).all() else command,
         recording.source,
+        None if np.isnan(target).all() else target,
     )

@@ -16,7 +16,7 @@ rows = st.one_of(st.integers(10, COUNT - 12), st.integers(BLOCK_ROWS - 45, BLOCK
 
 
 def clean(time, angle):
-    table = np.column_stack([time, angle, np.full((len(time), 3), np.nan)])
+    table = np.column_stack([time, angle, np.full((len(time), 4), np.nan)])
     blocks = [table[start : start + BLOCK_ROWS] for start in range(0, len(table), BLOCK_ROWS)]
     return np.vstack(list(cleaned(Recording("the log", ("a",), blocks))))[:, :2].T
 

@@ -54,11 +54,11 @@ class Rows:
 
         window = sparse.block_diag([_window(motion, cutoff) for motion in motions], format="csr")
         state = np.hstack([_standard(window @ self.position), _standard(window @ self.velocity)])
-        fold = _regions(state, FOLDS)
+        fold = regions(state, FOLDS)
         order = np.argsort(fold, kind="stable")
         edges = np.r_[0, np.cumsum(np.bincount(fold))]
         self.folds = [slice(*span) for span in pairwise(edges)]
-        self.block = _regions(state[order], int(np.clip(self.dt.sum(), FOLDS, 4 * FOLDS)))
+        self.block = regions(state[order], int(np.clip(self.dt.sum(), FOLDS, 4 * FOLDS)))
         self.window = window[order]
         self.torque: Matrix = self.window @ np.concatenate(torques)
         slopes = [derivative(t, motion.rate) for t, motion in zip(torques, motions, strict=True)]
@@ -109,7 +109,8 @@ def _standard(values: Matrix) -> Matrix:
     return np.asarray((values - values.mean(axis=0)) / (spread + 0.1 * spread.max() + 1e-9))
 
 
-def _regions(state: Matrix, count: int) -> Labels:
+def regions(state: Matrix, count: int) -> Labels:
+    """A label for each row of `state`, so that rows near each other share one; `count` at most."""
     # Seeds evenly spaced along the path, so that a long rest does not take them all.
     path = np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(state, axis=0), axis=1))]
     marks = np.linspace(0.0, path[-1], min(count, len(state) // 2))

@@ -17,6 +17,7 @@ from simreal_ros.calibration.identification.estimates import (
 )
 from simreal_ros.calibration.pipeline import Calibration
 from simreal_ros.calibration.report import figures
+from simreal_ros.calibration.rollout.gap import Gap
 from simreal_ros.model.arm_model import ArmModel
 
 _DRIVE_UNITS = {
@@ -46,6 +47,7 @@ def calibration_report(calibration: Calibration, sources: Sequence[str] = ()) ->
         sources,
         calibration.warnings,
         calibration=calibration,
+        gap=None,
         figures_table=shown.table(changes=calibration.validation is not None),
         coverage=figures.embedded(figures.coverage_figure(calibration.held_out)),
         doubt=verdict.workspace_doubt(model),
@@ -57,7 +59,9 @@ def calibration_report(calibration: Calibration, sources: Sequence[str] = ()) ->
     )
 
 
-def evaluation_report(evaluation: Evaluation, sources: Sequence[str] = ()) -> str:
+def evaluation_report(
+    evaluation: Evaluation, sources: Sequence[str] = (), gap: Gap | None = None
+) -> str:
     """The page for a model against later logs."""
     return _render(
         evaluation.model,
@@ -65,6 +69,7 @@ def evaluation_report(evaluation: Evaluation, sources: Sequence[str] = ()) -> st
         sources,
         (*evaluation.suspicions, *evaluation.changes),
         calibration=None,
+        gap=gap,
         figures_table=evaluation.table(),
         coverage=figures.embedded(figures.coverage_figure(evaluation)),
     )

@@ -1,0 +1,89 @@
+"""What a rollout fit found beside the model."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from simreal_ros.calibration.identification.estimates import INTERVAL
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A value and its standard deviation, in SI units."""
+
+    value: float
+    stddev: float
+
+    def text(self, scale: float = 1.0) -> str:
+        """With the half-width of the 95 % interval, both times `scale`."""
+        half = float(f"{scale * INTERVAL * self.stddev:.2g}")
+        return f"{float(f'{scale * self.value:.3g}'):g} ± {half:g}"
+
+
+class Table(NamedTuple):
+    """Cells of text."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class JointFindings:
+    """One joint's fit and gear. Stiffness and backlash are None where the data do not show them.
+
+    Attributes:
+        error: The median window's RMS position error, rad.
+        stiffness: Nm/rad.
+        backlash: The whole play, rad.
+    """
+
+    error: float
+    stiffness: Measured | None
+    backlash: Measured | None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The fit's size, and what a model folder does not hold.
+
+    Attributes:
+        windows: How many were fitted.
+        window_length: s.
+        iterations: Of Gauss-Newton.
+        dead_time: Delay and lag together, s. It is far better known than either.
+        payload_mass: In the loaded logs, kg; without any, the last link's mass over the URDF's.
+        payload_center: In the tool frame, m; None without loaded logs.
+        joints: By name.
+    """
+
+    windows: int
+    window_length: float
+    iterations: int
+    dead_time: Measured
+    payload_mass: Measured
+    payload_center: list[float] | None
+    joints: dict[str, JointFindings]
+
+    def lines(self) -> list[str]:
+        """In words, with 95 % intervals."""
+        payload = f"The last link and its tool weigh {self.payload_mass.text()} kg over the URDF."
+        if self.payload_center is not None:
+            center = ", ".join(f"{value:.3f}" for value in self.payload_center)
+            payload = f"The payload is {self.payload_mass.text()} kg at ({center}) m."
+        return [
+            f"Fitted to {self.windows} rollouts of {self.window_length:.2f} s each.",
+            f"Delay and lag together are {self.dead_time.text(1e3)} ms.",
+            payload,
+        ]
+
+    def table(self) -> Table:
+        """A row for each joint."""
+        rows = [
+            [
+                name,
+                f"{1e3 * joint.error:.3f}",
+                joint.stiffness.text() if joint.stiffness else "not shown",
+                joint.backlash.text(1e3) if joint.backlash else "not shown",
+            ]
+            for name, joint in self.joints.items()
+        ]
+        return Table(["", "rollout error, mrad", "stiffness, Nm/rad", "backlash, mrad"], rows)

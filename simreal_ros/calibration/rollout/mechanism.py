@@ -1,0 +1,175 @@
+"""An arm as it is rolled out: torques in, motion out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pinocchio as pin
+from numpy.typing import ArrayLike
+
+from simreal_ros.arrays import Matrix, Vector, joint_vector
+from simreal_ros.calibration.rollout.step import LAW, Joint, advance
+from simreal_ros.errors import InputError
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.compiled import column, fill, plain, table
+from simreal_ros.model.drive import Drive, Motor
+from simreal_ros.model.friction import motor_table
+
+STEP = 0.001  # s
+CREEP = 2e-4  # rad/s; a joint that sticks is slower than this
+
+Feedback = Callable[[Vector, Vector], Vector]
+
+
+@dataclass(frozen=True)
+class Gears:
+    """Flexible gears between motors and links. Shapes are (joints,).
+
+    Attributes:
+        compliance: The inverse of stiffness, rad/Nm.
+        backlash: The whole play, rad.
+        damping: Over stiffness, s. Half a step or more keeps any link stable.
+    """
+
+    compliance: Vector
+    backlash: Vector
+    damping: Vector
+
+
+@dataclass(frozen=True)
+class Servo:
+    """A position servo in each drive: torque = stiffness (target - position) - damping velocity.
+
+    In Nm/rad and Nm s/rad, shape (joints,). The input of its rollouts is stiffness times target.
+    """
+
+    stiffness: Vector
+    damping: Vector
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """Links and drives, as in an `ArmModel`. There are no joint stops and no torque limits.
+
+    A state holds the `size` coordinates, their velocities half a step earlier, and the direction
+    of each motor with hysteresis. The motors' angles come first, then any gears' deflections.
+    """
+
+    arm: Arm
+    drive: Drive
+    gears: Gears | None = None
+    servo: Servo | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of coordinates."""
+        return len(self.arm.joints) * (2 if self.gears else 1)
+
+    @cached_property
+    def hysteretic(self) -> list[int]:
+        """The motors that have a Dahl state."""
+        return [index for index, motor in enumerate(self.drive.motors) if motor.dahl_travel > 0.0]
+
+    @cached_property
+    def transmission(self) -> Matrix:
+        """From the coordinates' velocities to the motors' speeds, shape (motors, size)."""
+        unit = np.eye(self.size)
+        return np.array([unit[m.joint] + m.ratio * unit[m.partner] for m in self.drive.motors])
+
+    def state(self, position: ArrayLike, velocity: ArrayLike) -> Vector:
+        """The state after moving steadily for a while: gears wound up, friction developed."""
+        angle = joint_vector(position, self.arm.joints, "The start position")
+        speed = joint_vector(velocity, self.arm.joints, "The start velocity")
+        if self.gears:
+            load = self.arm.inverse_dynamics(angle, speed, np.zeros_like(speed))
+            twist = self.gears.compliance * load + np.sign(load) * self.gears.backlash / 2
+            angle, speed = np.r_[angle, -twist], np.r_[speed, np.zeros_like(speed)]
+        return np.r_[angle, speed, np.sign(self.transmission[self.hysteretic] @ speed)]
+
+    def roll_out(
+        self, state: Vector, torque: ArrayLike, dt: float = STEP, feedback: Feedback | None = None
+    ) -> "Rollout":
+        """The motion from `state` under the motors' `torque`, Nm, shape (steps, joints).
+
+        `feedback` gives a further torque from the links' position and velocity at each step.
+        Derivatives treat it as given. If the motion runs away, the states from there on are NaN.
+        """
+        count, size = len(self.arm.joints), self.size
+        applied = self._checked(state, torque, dt)
+        steps = len(applied)
+        states = np.full((steps + 1, len(state)), np.nan)
+        states[0] = state
+        laws = np.zeros((steps, len(self.drive.motors), len(LAW)))
+        tape = states, np.zeros((steps, size)), np.zeros((steps, count)), laws
+        joints, motors = (rows.copy() for rows in self._tables)
+        column(motors, "direction")[self.hysteretic] = state[2 * size :]
+        position, velocity = link = states[0, : 2 * size].reshape(2, -1, count).sum(axis=1)
+
+        model, data = self.arm.model, self.arm.model.createData()
+        dynamics = data.M.T.reshape(count, count), data.nle, link, np.zeros((size, size + 1))
+        arguments = (joints, motors, float(dt), *dynamics, applied, *tape)
+        for step in range(steps):
+            if feedback is not None:
+                applied[step] += feedback(position, velocity)
+            pin.computeAllTerms(model, data, position, velocity)
+            if not advance(*arguments, step):
+                states[step + 1] = np.nan
+                break
+        return Rollout(self, dt, *tape)
+
+    def _checked(self, state: Vector, torque: ArrayLike, dt: float) -> Matrix:
+        applied, count = np.array(torque, dtype=float, order="C"), len(self.arm.joints)
+        if applied.ndim != 2 or applied.shape[1] != count or not np.isfinite(applied).all():
+            raise InputError(f"The torques must be finite, with shape (steps, {count}).")
+        if np.shape(state) != (2 * self.size + len(self.hysteretic),):
+            raise InputError("The state does not fit this mechanism. Make it with `state()`.")
+        if not 0.0 < dt < np.inf:
+            raise InputError(f"The step is {dt} s; it must be positive.")
+        return applied
+
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
+        joints = table(Joint, len(self.arm.joints))
+        fill(joints, offset=self.drive.offset, **(vars(self.gears) if self.gears else {}))
+        if self.servo:
+            fill(joints, servo_stiffness=self.servo.stiffness, servo_damping=self.servo.damping)
+        motors = motor_table(replace(self.drive, motors=tuple(map(_sticking, self.drive.motors))))
+        return np.asarray(plain(joints)), np.asarray(plain(motors))
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """A motion, with all that its `Derivatives` need.
+
+    Attributes:
+        mechanism: What moved.
+        dt: The step, s.
+        states: The start, and the state after each step.
+        acceleration: Of the coordinates in each step.
+        load: The torque that the links took, Nm, shape (steps, joints).
+        laws: Shape (steps, motors, `step.LAW`).
+    """
+
+    mechanism: Mechanism
+    dt: float
+    states: Matrix
+    acceleration: Matrix
+    load: Matrix
+    laws: Matrix
+
+    @property
+    def position(self) -> Matrix:
+        """Of the motors, where encoders are: rad, shape (steps + 1, joints)."""
+        return self.states[:, : self.load.shape[1]]
+
+    @property
+    def velocity(self) -> Matrix:
+        """Of the motors, over the step before: rad/s, shape (steps + 1, joints)."""
+        return self.states[:, self.mechanism.size :][:, : self.load.shape[1]]
+
+
+def _sticking(motor: Motor) -> Motor:
+    """The narrowest sign function that a model holds stands for stiction, as in the simulator."""
+    sharp = motor.dahl_travel == 0.0 and motor.smoothing <= Motor.smoothing
+    return replace(motor, smoothing=CREEP) if sharp else motor

@@ -1,0 +1,174 @@
+"""The rigid fit, the trial of flexible gears, and the doubt that is left."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simreal_ros.arrays import Mask, Matrix, Vector
+from simreal_ros.calibration.delay import Response
+from simreal_ros.calibration.identification.columns import Key
+from simreal_ros.calibration.identification.prior import Prior
+from simreal_ros.calibration.rollout.findings import Findings, JointFindings, Measured
+from simreal_ros.calibration.rollout.mechanism import STEP
+from simreal_ros.calibration.rollout.shooting import Shooting
+from simreal_ros.calibration.rollout.unknowns import DELAY, LAG, Unknowns
+from simreal_ros.calibration.rollout.windows import Window
+from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.payload import Payload
+
+ITERATIONS = 20
+
+_TRIAL_ITERATIONS = 4  # within which flexible gears must show their worth
+_TRIAL_WINDOWS = 36
+_GAIN = 2.0  # by which they must cut a joint's error; their freer start states alone give less
+_SIGNIFICANT = 4.0  # standard deviations
+_CLUSTER = 4  # consecutive windows whose errors are taken to be correlated
+_TIMING = STEP / np.sqrt(12)  # s; when within a step a torque acts, no amount of data tells
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The fitted unknowns and the evidence for them.
+
+    Attributes:
+        unknowns: The layout of `values`.
+        values: The most probable.
+        windows: What was fitted.
+        grams: Each window's normal equations.
+        error: Each joint's RMS error in the median window, rad.
+        flexing: The joints that flexible gears explain far better.
+        iterations: Of Gauss-Newton.
+        settled: False if they ran out first.
+    """
+
+    unknowns: Unknowns
+    values: Vector
+    windows: Sequence[Window]
+    grams: Matrix
+    error: Vector
+    flexing: Mask
+    iterations: int
+    settled: bool
+
+    @cached_property
+    def covariance(self) -> Matrix:
+        """That of the normal equations, plus the scatter of what each stretch of data pulls for."""
+        pulls = self.grams[:, :-1, -1] - self.grams[:, :-1, :-1] @ self.values
+        shifts = np.add.reduceat(pulls, np.arange(0, len(pulls), _CLUSTER)) @ self._formal
+        covariance = self._formal + shifts.T @ shifts
+        covariance[(self.unknowns.place(DELAY),) * 2] += _TIMING**2
+        return covariance
+
+    @property
+    def inherited(self) -> Matrix:
+        """The part of the covariance that is the prior's."""
+        return self._formal @ self.unknowns.before.precision @ self._formal
+
+    @property
+    def model(self) -> ArmModel:
+        """Without the payload, and with rigid gears."""
+        own = np.ix_(self.unknowns.of_model, self.unknowns.of_model)
+        return replace(self.unknowns.model(self.values), covariance=self.covariance[own])
+
+    @property
+    def response(self) -> Response:
+        """Delay and lag."""
+        delay, lag = self._measured(DELAY), self._measured(LAG)
+        return Response(delay.value, lag.value, delay.stddev, lag.stddev)
+
+    def without(self, windows: Mask) -> ArmModel:
+        """The model that the other windows give, to first order."""
+        belief = self.unknowns.before.updated(self.grams[~windows].sum(axis=0))
+        return self.unknowns.model(self.unknowns.most_probable(belief))
+
+    def findings(self, prior: ArmModel) -> Findings:
+        """All that the model does not hold; `prior` has the URDF's links."""
+        count, load = len(prior.joints), self.values[self.unknowns.of_payload]
+        place = 10 * count if load.size else 10 * (count - 1)
+        mass = self.values[place] - (0.0 if load.size else prior.arm.link_parameters[-1, 0])
+        return Findings(
+            len(self.windows),
+            self.windows[0].steps * STEP,
+            self.iterations,
+            self._measured(DELAY, LAG),
+            Measured(float(mass), float(np.sqrt(self.covariance[place, place]))),
+            Payload.nearest(load).center.tolist() if load.size else None,
+            {name: self._joint(joint) for joint, name in enumerate(prior.joints)},
+        )
+
+    @cached_property
+    def _formal(self) -> Matrix:
+        return self.unknowns.before.updated(self.grams.sum(axis=0)).covariance
+
+    def _measured(self, *keys: Key) -> Measured:
+        """Of their sum."""
+        places = [self.unknowns.place(key) for key in keys]
+        variance = self.covariance[np.ix_(places, places)].sum()
+        return Measured(float(self.values[places].sum()), float(np.sqrt(variance)))
+
+    def _joint(self, joint: int) -> JointFindings:
+        error = float(self.error[joint])
+        if not self.flexing[joint]:
+            return JointFindings(error, None, None)
+        logarithm, play = (self._measured(Key(joint, term)) for term in ("compliance", "backlash"))
+        stiffness = float(np.exp(-logarithm.value))
+        shown = [
+            found if found.value > _SIGNIFICANT * found.stddev else None
+            for found in (Measured(stiffness, stiffness * logarithm.stddev), play)
+        ]
+        return JointFindings(error, *shown)
+
+
+def solve(
+    start: ArmModel,
+    prior: Prior,
+    windows: Sequence[Window],
+    gears: bool,
+    progress: Callable[[str, float], None],
+) -> Solution:
+    """Fit from the model `start`; with `gears`, flexible ones are kept if they fit far better."""
+    layout = (start, prior, windows[0].part.servo, any(window.loaded for window in windows))
+    unknowns = Unknowns(*layout, flexible=False)
+    fit = Shooting(unknowns, windows, unknowns.before, unknowns.start)
+    fit.solve(ITERATIONS, lambda share: progress("fitting rollouts", share))
+    error, none = np.sqrt(fit.best.typical), np.zeros(len(start.joints), dtype=bool)
+    rigid = Solution(
+        unknowns, fit.best.values, windows, fit.grams, error, none, fit.iterations, fit.settled
+    )
+    if not gears:
+        return rigid
+    progress("trying flexible gears", 0.0)
+    return _with_gears(rigid, fit.best.variance, Unknowns(*layout, flexible=True))
+
+
+def _with_gears(rigid: Solution, variance: Matrix, unknowns: Unknowns) -> Solution:
+    """Refit the most shaken windows. The calm ones keep what they said of the rigid arm."""
+    shaken = np.sort(np.argsort([-window.shaking for window in rigid.windows])[:_TRIAL_WINDOWS])
+    known, size = len(rigid.values), len(unknowns.start)
+    places = np.r_[:known, size]
+    grams = np.zeros((len(rigid.grams), size + 1, size + 1))
+    grams[:, places[:, None], places] = rigid.grams
+    grams[shaken] = 0.0
+    before = unknowns.before.updated(grams.sum(axis=0))
+    start = np.r_[rigid.values, unknowns.start[known:]]
+    fit = Shooting(unknowns, [rigid.windows[index] for index in shaken], before, start)
+
+    def flexing() -> Mask:
+        return np.median(variance[shaken] / (fit.best.variance + 1e-18), axis=0) > _GAIN**2
+
+    fit.solve(_TRIAL_ITERATIONS)
+    if not flexing().any():
+        return rigid
+    fit.solve(ITERATIONS)
+    grams[shaken] = fit.grams
+    iterations = rigid.iterations + fit.iterations
+    return replace(
+        rigid,
+        unknowns=unknowns,
+        values=fit.best.values,
+        grams=grams,
+        flexing=flexing(),
+        iterations=iterations,
+    )

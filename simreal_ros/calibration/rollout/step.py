@@ -1,0 +1,219 @@
+"""One time step of an arm, implicit in friction so that a joint can stick.
+
+The coordinates x are the motors' angles and, with flexible gears, each link's deflection d from
+its motor. With L = M(q) a + b(q, v) the torque that the links take, the acceleration solves
+
+    L + rotors + friction(v', L) + offset + servo - torque = 0
+    compliance L + (d beyond the play) + damping d'         = 0
+
+where v' = v + a dt. Then x' = x + v' dt. This is the leapfrog method: torque and x belong to one
+instant, and v to half a step before it.
+"""
+
+import math
+from collections.abc import Sequence
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.model.compiled import kernel
+from simreal_ros.model.friction import MotorState
+
+LAW = (
+    *("torque", "by_speed", "by_load", "by_state"),
+    *("state", "state_by_speed", "state_by_state", "state_by_travel"),
+    *("coulomb", "viscous", "load", "stribeck", "power", "asymmetry"),
+    *("stribeck_speed", "exponent", "smoothing", "dahl_travel"),
+)
+"""What a step records of each motor: its friction and new Dahl state, each with its slopes, then
+the slope of friction with each parameter."""
+
+_NEWTON_STEPS = 60
+_TOLERANCE = 1e-11  # rad/s
+_RUNAWAY = 1e3  # rad/s
+
+
+class Joint:
+    """What acts on a joint beside links and motors, as a row of a kernel's table."""
+
+    offset: float
+    servo_stiffness: float
+    servo_damping: float
+    compliance: float
+    backlash: float
+    damping: float
+
+
+@kernel
+def _friction(motor: MotorState, dt: float, speed: float, load: float, law: Vector) -> None:
+    """The law of `model.friction` with all its slopes, in the order of `LAW`."""
+    size, way = abs(speed), math.copysign(1.0, speed)
+    sign = math.tanh(speed / motor.smoothing)
+    steepness = (1.0 - sign * sign) / motor.smoothing
+    ratio = speed / motor.stribeck_speed
+    bump = math.exp(-ratio * ratio)
+    level = motor.coulomb + motor.load * abs(load) + motor.stribeck * bump
+    curve = size**motor.exponent
+    by_sign = motor.power * curve
+    state, by_speed, by_state, by_travel = sign, 0.0, 0.0, 0.0
+    if motor.dahl_travel > 0.0:
+        by_state = math.exp(-size * dt / motor.dahl_travel)
+        left = (way - motor.direction) * by_state
+        state = way - left
+        by_speed = left * way * dt / motor.dahl_travel
+        by_travel = -by_speed * speed / motor.dahl_travel
+    else:
+        by_sign += level
+    fall = 2.0 * motor.stribeck * bump * ratio / motor.stribeck_speed * state
+    rise = motor.power * curve * sign
+
+    law[0] = level * state + motor.viscous * speed + motor.asymmetry * size + rise
+    law[1] = level * by_speed + by_sign * steepness - fall + motor.viscous + motor.asymmetry * way
+    law[2], law[3] = motor.load * math.copysign(1.0, load) * state, level * by_state
+    law[4], law[5], law[6], law[7] = state, by_speed, by_state, by_travel
+    law[8], law[9], law[10], law[11] = state, speed, abs(load) * state, bump * state
+    law[12], law[13], law[14], law[15] = curve * sign, size, fall * ratio, 0.0
+    law[16], law[17] = -by_sign * steepness * speed / motor.smoothing, level * by_travel
+    if rise != 0.0:
+        law[1] += rise * motor.exponent / speed
+        law[15] = rise * math.log(size)
+
+
+@kernel
+def _balance_links(
+    joints: Sequence[Joint],
+    dt: float,
+    mass: Matrix,
+    bias: Vector,
+    torque: Vector,
+    state: Vector,
+    acceleration: Vector,
+    load: Vector,
+    system: Matrix,
+) -> None:
+    """Write `load`, and to `system` the equations' Jacobian, with their error as last column."""
+    count, size = len(joints), len(acceleration)
+    for row, joint in enumerate(joints):
+        load[row] = bias[row]
+        for column in range(size):
+            other = column % count
+            system[row, column] = mass[max(row, other), min(row, other)]
+            load[row] += system[row, column] * acceleration[column]
+        if size > count:
+            gear = count + row
+            for column in range(size):
+                system[gear, column] = joint.compliance * system[row, column]
+            system[gear, gear] += joint.damping * dt
+            twist = state[gear] - min(max(state[gear], -joint.backlash / 2), joint.backlash / 2)
+            rate = state[size + gear] + dt * acceleration[gear]
+            system[gear, size] = joint.compliance * load[row] + twist + joint.damping * rate
+        # At the middle of the step, or the servo's damping would pass for inertia.
+        speed = state[size + row] + dt / 2 * acceleration[row]
+        servo = joint.servo_stiffness * state[row] + joint.servo_damping * speed
+        system[row, row] += joint.servo_damping * dt / 2
+        system[row, size] = load[row] + joint.offset + servo - torque[row]
+
+
+@kernel
+def _balance_motors(
+    motors: Sequence[MotorState],
+    dt: float,
+    mass: Matrix,
+    state: Vector,
+    acceleration: Vector,
+    load: Vector,
+    laws: Matrix,
+    system: Matrix,
+) -> None:
+    """Write `laws`, and add rotors and friction to `system`."""
+    size = len(acceleration)
+    for index, motor in enumerate(motors):
+        own, partner, ratio, law = motor.joint, motor.partner, motor.ratio, laws[index]
+        gain = acceleration[own] + ratio * acceleration[partner]
+        speed = state[size + own] + ratio * state[size + partner] + dt * gain
+        _friction(motor, dt, speed, load[own], law)
+        for row, share in ((own, 1.0), (partner, ratio)):
+            system[row, size] += share * (law[0] + motor.armature * gain)
+            system[row, own] += share * (motor.armature + dt * law[1])
+            system[row, partner] += share * ratio * (motor.armature + dt * law[1])
+            for column in range(size):
+                other = column % len(load)
+                system[row, column] += share * law[2] * mass[max(own, other), min(own, other)]
+
+
+@kernel
+def _solve(system: Matrix) -> None:
+    """Leave the solution in the last column. A mass matrix needs no pivoting."""
+    size = len(system)
+    for pivot in range(size):
+        for row in range(pivot + 1, size):
+            factor = system[row, pivot] / system[pivot, pivot]
+            for column in range(pivot + 1, size + 1):
+                system[row, column] -= factor * system[pivot, column]
+    for row in range(size - 1, -1, -1):
+        for column in range(row + 1, size):
+            system[row, size] -= system[row, column] * system[column, size]
+        system[row, size] /= system[row, row]
+
+
+@kernel
+def _descend(
+    motors: Sequence[MotorState], dt: float, laws: Matrix, system: Matrix, acceleration: Vector
+) -> bool:
+    """Take Newton's step, but only until a motor stops: it would leap to and fro across rest."""
+    size, share, largest = len(acceleration), 1.0, 0.0
+    for index, motor in enumerate(motors):
+        speed = laws[index, 9]
+        drop = dt * (system[motor.joint, size] + motor.ratio * system[motor.partner, size])
+        near = 0.01 * motor.dahl_travel / dt if motor.dahl_travel > 0.0 else 0.5 * motor.smoothing
+        if abs(speed) > near and drop / speed > 1.0:
+            share = min(share, speed / drop)
+    for row in range(size):
+        acceleration[row] -= share * system[row, size]
+        largest = max(largest, abs(system[row, size]))
+    return dt * largest < _TOLERANCE
+
+
+@kernel
+def advance(
+    joints: Sequence[Joint],
+    motors: Sequence[MotorState],
+    dt: float,
+    mass: Matrix,
+    bias: Vector,
+    link: Matrix,
+    system: Matrix,
+    torque: Matrix,
+    states: Matrix,
+    accelerations: Matrix,
+    loads: Matrix,
+    laws: Matrix,
+    step: int,
+) -> bool:
+    """Fill row `step` of the last three arrays and the next of `states`; False if it ran away.
+
+    `mass` (lower triangle) and `bias` are those at `link`, the links' position and velocity, which
+    moves on too. `system` is work space.
+    """
+    state, following, acceleration = states[step], states[step + 1], accelerations[step]
+    count, size = len(joints), len(acceleration)
+    for _ in range(_NEWTON_STEPS):
+        _balance_links(
+            joints, dt, mass, bias, torque[step], state, acceleration, loads[step], system
+        )
+        _balance_motors(motors, dt, mass, state, acceleration, loads[step], laws[step], system)
+        _solve(system)
+        if _descend(motors, dt, laws[step], system, acceleration):
+            break
+
+    for row in range(size):
+        following[size + row] = speed = state[size + row] + dt * acceleration[row]
+        following[row] = state[row] + dt * speed
+        if not abs(speed) < _RUNAWAY:
+            return False
+        link[0, row % count] = following[row] + (link[0, row - count] if row >= count else 0.0)
+        link[1, row % count] = speed + (link[1, row - count] if row >= count else 0.0)
+    slot = 2 * size
+    for index, motor in enumerate(motors):
+        if motor.dahl_travel > 0.0:
+            following[slot] = motor.direction = laws[step, index, 4]
+            slot += 1
+    return True

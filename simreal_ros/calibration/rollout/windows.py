@@ -1,0 +1,93 @@
+"""The short stretches of a log that multiple shooting rolls out, each from a state of its own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.rollout.commands import Commanded
+from simreal_ros.calibration.rollout.mechanism import STEP
+from simreal_ros.calibration.signals import Motion
+
+_LENGTHS = (0.15, 0.6)  # s
+_FEWEST_SAMPLES, _MOST_SAMPLES = 8, 50
+_LEAD_IN = 0.15  # s of commands before a window, for delay and lag
+_VISIBLE = 5e-4  # rad/s^2; a window is long enough for this to stand out of the noise
+_MOVING = 0.01  # rad/s
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Measured positions, and the commands that caused them.
+
+    Attributes:
+        part: Has the commands.
+        loaded: Whether the tool carries the payload.
+        start: On the part's clock, s.
+        steps: The length.
+        position: At the start, shape (joints,).
+        velocity: Half a step before it, filtered.
+        sampling: From a rollout's states to the samples' times, shape (samples, steps + 1).
+        measured: Shape (samples, joints).
+        shaking: RMS jerk, rad/s^3. Delay and flexible gears show where it is high.
+    """
+
+    part: Commanded
+    loaded: bool
+    start: float
+    steps: int
+    position: Vector
+    velocity: Vector
+    sampling: Matrix
+    measured: Matrix
+    shaking: float
+
+
+def cut_windows(
+    parts: Sequence[Commanded], motions: Sequence[Motion], seconds: float, loaded: bool = False
+) -> list[Window]:
+    """Up to `seconds` of motion, in order: a third the most shaken, the rest evenly spread."""
+    steps = round(max(_length(part) for part in parts) / STEP)
+    pairs = zip(parts, motions, strict=True)
+    windows = [window for pair in pairs for window in _windows(*pair, steps, loaded)]
+    count = max(round(seconds / (steps * STEP)), 1)
+    if len(windows) <= count:
+        return windows
+    shaken, calm = np.split(np.argsort([-window.shaking for window in windows]), [count // 3])
+    spread = np.sort(calm)[np.linspace(0, len(calm) - 1, count - len(shaken)).astype(int)]
+    return [windows[index] for index in sorted([*shaken, *spread])]
+
+
+def _length(part: Commanded) -> float:
+    """Short, since the model's errors grow along a rollout, but coarse or slow sensors need time."""
+    log = part.log
+    noise = np.sqrt(np.median(np.mean(np.diff(log.position, 4, axis=0) ** 2, axis=1)) / 70)
+    period = float(np.median(np.diff(log.time)))
+    return max(float(np.clip(np.sqrt(noise / _VISIBLE), *_LENGTHS)), 1.5 * _FEWEST_SAMPLES * period)
+
+
+def _windows(part: Commanded, motion: Motion, steps: int, loaded: bool) -> Iterator[Window]:
+    time, length = part.log.time, steps * STEP
+    for wanted in np.arange(motion.time[0] + _LEAD_IN, motion.time[-1] - length, length):
+        first = np.searchsorted(time, wanted)
+        start = float(time[first])
+        rows = np.arange(first, np.searchsorted(time, start + length))
+        span = slice(*np.searchsorted(motion.time, [start, start + length]))
+        if len(rows) < _FEWEST_SAMPLES or part.saturated[rows].any():
+            continue
+        if np.abs(motion.velocity[span]).max() < _MOVING:
+            continue
+        rows = rows[:: -(-len(rows) // _MOST_SAMPLES)]
+        places = (time[rows, None] - start) / STEP
+        yield Window(
+            part,
+            loaded,
+            start,
+            steps,
+            part.log.position[first],
+            np.array([np.interp(start - STEP / 2, motion.time, v) for v in motion.velocity.T]),
+            np.maximum(1.0 - np.abs(places - np.arange(steps + 1)), 0.0),
+            part.log.position[rows],
+            float(np.sqrt(np.mean(np.diff(motion.acceleration[span], axis=0) ** 2)) * motion.rate),
+        )
