@@ -272,7 +272,7 @@ class ControlLoop:
         return reports.loads(self._tick)
 
     def summarise(self, row: Vector) -> None:
-        """Fill `row`, shape (3 + 4 joints,), with the figures of `replay.Replayed`, in its order."""
+        """Fill `row`, shape (3 + 4 joints,), with the figures of `replay.Replayed`, in order."""
         self._summarise(row)
 
     def history(self) -> History:

@@ -23,6 +23,7 @@ from simreal_ros.safety.sensing import Clock, Sensed, sense
 
 _ESTIMATE_SMOOTHING = 0.015  # s; the feed-forward must not step at the estimator's rate
 _AGITATION_TIME = 0.3  # s
+_URGING_ERROR = 1e-3  # rad
 _MISSING_EFFORTS = 3  # in a row, for which the last one stands in
 
 
@@ -79,7 +80,7 @@ def begin(box: Box[Parts], stamp: float, times: Vector, knots: Matrix) -> tuple[
     parts = box.contents
     sensed, axes, clock = parts.sensed, parts.axes, parts.clock[0]
     for index, axis in enumerate(axes):
-        sensed[index].command = axis.command
+        sensed[index].command, sensed[index].urged = axis.command, abs(axis.error) > _URGING_ERROR
     defect = sense(sensed, clock, parts.alarms, stamp)
     if defect == 0:
         remember(parts.history, parts.cursor[0], sensed, stamp)

@@ -130,6 +130,7 @@ class Reference:
         position, velocity, _ = self.state
         coasting = 2 * self.playback.damping / self.playback.bandwidth
         braking = np.abs(velocity) / column(self.joints, "acceleration_limit")
+        braking += np.sqrt(2 * np.abs(velocity) / column(self.joints, "jerk_limit"))
         lower = np.minimum(column(self.joints, "lower"), position)
         upper = np.maximum(column(self.joints, "upper"), position)
         self.go_to(np.clip(position + velocity * np.maximum(coasting, braking), lower, upper))

@@ -41,7 +41,8 @@ def replay(loop: ControlLoop, pieces: Iterable[JointLog]) -> Iterator[Replayed]:
         velocity = [None] * count if piece.velocity is None else piece.velocity
         rows, statuses = np.empty((count, 3 + 4 * len(piece.joints))), []
         stamps = (piece.time - origin).tolist()
-        for row, *state in zip(rows, stamps, piece.position, velocity, piece.effort, strict=True):
+        states = zip(stamps, piece.position, velocity, piece.effort, strict=True)
+        for row, state in zip(rows, states, strict=True):
             loop.step(*state)
             loop.summarise(row)
             statuses.append(loop.status)

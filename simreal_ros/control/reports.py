@@ -114,7 +114,7 @@ def loads(tick: Tick) -> LoadReport:
 
 def summariser(tick: Tick) -> Callable[[Vector], None]:
     """A function that fills a row with the main figures, quickly enough for every tick."""
-    tables = map(bare, (tick.observer.contact, tick.controller.axes, tick.switches))
+    tables = bare(tick.observer.contact), bare(tick.controller.axes), bare(tick.switches)
     return partial(_summarise, *tables, tick.estimator.belief, tick.doubt)
 
 

@@ -24,6 +24,7 @@ _JITTER_SIGMAS = 7.0  # of the residual's fast part, which is about two thirds o
 _DOUBT_SIGMAS = 3.0
 _JITTER_TIME = 1.0  # s
 _STEP_TIME = 0.02  # s; slower changes of torque excite no resonance
+_OVERSHOOT = 1.5  # a lightly damped gear swings further than the step
 _RINGING_TIME = 0.1  # s
 _SLOW_RINGING = 0.25  # the share of it that the slow band lets through
 _SLOW_MEMORY = 0.1  # s
@@ -109,5 +110,5 @@ def expect_ringing(
         step = load[index] + drive[index] - source.smooth_feed_forward
         source.smooth_feed_forward += step * (dt / (dt + _STEP_TIME) if steady else 1.0)
         for other, joint in enumerate(joints):
-            felt = abs(step) * min(sensed[other].size / sensed[index].size, 1.0)
+            felt = _OVERSHOOT * abs(step) * min(sensed[other].size / sensed[index].size, 1.0)
             joint.ringing = max(joint.ringing, felt) if steady else 0.0

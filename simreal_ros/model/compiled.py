@@ -55,10 +55,10 @@ def fill(rows: Sequence[Any], **columns: Vector | float) -> None:
         column(rows, field)[:] = values
 
 
-def plain(rows: Row) -> Row:
+def plain(rows: Any) -> Any:
     """A table or record as the bare array or scalar that numba takes without delay."""
     bare = np.asarray(rows)
-    return cast(Row, bare.view(np.dtype((np.void, bare.dtype)))[()])
+    return bare.view(np.dtype((np.void, bare.dtype)))[()]
 
 
 @cache

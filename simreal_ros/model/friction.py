@@ -25,6 +25,8 @@ class MotorState(Motor):
     """A `Motor` and its friction direction, as a row of a kernel's table."""
 
     __annotations__ = dict(Motor.__annotations__)
+    coulomb: float  # these two follow the estimator
+    viscous: float
     direction: float
 
 

@@ -133,9 +133,7 @@ def _text(values: tuple[float, ...]) -> str:
 
 def _origin(parent: ET.Element, owner: str) -> ET.Element:
     origin, zero = parent.find("origin"), (0.0, 0.0, 0.0)
-    return ET.Element(
-        "origin", {k: _text(numbers(origin, k, zero, owner)) for k in ("xyz", "rpy")}
-    )
+    return ET.Element("origin", {k: _text(numbers(origin, k, zero, owner)) for k in ("xyz", "rpy")})
 
 
 def _inertial(inertial: ET.Element, owner: str) -> ET.Element:

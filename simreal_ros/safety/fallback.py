@@ -27,6 +27,7 @@ _SETTLING_TIME = 0.4  # s after the ramp in which the hold may still adjust
 _INTEGRAL_SHARE = 0.05  # of the drive's size
 _YIELD_TRAVEL = 0.05  # rad that a joint may give way to what it ran into
 _YIELD_TIME = 0.03  # s
+_RATE_SHARE = 0.9  # of the torque-rate limit; without good stamps, a step's length is a guess
 _LONGEST_STEP = 0.02  # s; a gap in the states must not skip the ramp or the rate limit
 
 
@@ -198,7 +199,7 @@ class Fallback:
         return self._robot.gravity_torque(position) if self._robot else np.zeros_like(position)
 
     def _limited(self, dt: float, position: Vector, torque: Vector) -> Vector:
-        limit, step = self._envelope.torque, self._envelope.torque_rate * dt
+        limit, step = self._envelope.torque, _RATE_SHARE * self._envelope.torque_rate * dt
         command = np.clip(torque + self._carried, -limit, limit) - self._added(position)
         if np.isfinite(command).all():
             self._rate_limited = np.abs(command - self._command) > 2 * step

@@ -203,6 +203,8 @@ def _oscillation(guard: Guard, alarms: Sequence[Alarm], index: int, dt: float) -
     guard.swings += 1
     if guard.swings == 1:
         guard.first_swing = peak
+    if guard.swings >= _SWINGS // 2 and peak > max(3.0 * least, 1.5 * guard.first_swing):
+        return trip(alarms, Cause.OSCILLATION, index, peak, least)
     if guard.swings < _SWINGS:
         return 0
     guard.swings = 0

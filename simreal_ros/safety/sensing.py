@@ -40,6 +40,7 @@ class Sensed:
 
     command: float  # the last one sent
     command_when_fresh: float  # and when the state last changed
+    urged: bool  # feedback wants the joint elsewhere
     unchanged_samples: int
     unseen_travel: float
 
@@ -149,9 +150,10 @@ def _check_frozen(joints: Sequence[Sensed], clock: Clock, alarms: Sequence[Alarm
         if stuck and joint.unseen_travel > _FROZEN_TRAVEL:
             defect = trip(alarms, Cause.FROZEN, index, joint.unchanged_samples * clock.period, 0.0)
         all_unchanged &= step == 0.0 and joint.reported_effort * joint.effort_scale == joint.effort
-        if stuck and abs(joint.command - joint.command_when_fresh) > _FROZEN_TORQUE * joint.size:
+        unfelt = abs(joint.command - joint.command_when_fresh)
+        if stuck and joint.urged and unfelt > _FROZEN_TORQUE * joint.size:
             ignored = index
-    if not all_unchanged:
+    if not all_unchanged or clock.samples == 1:
         for joint in joints:
             joint.command_when_fresh = joint.command
     unanswered = all_unchanged and ignored >= 0

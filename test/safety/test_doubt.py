@@ -37,7 +37,9 @@ def test_unfamiliar_motion_is_foretold_then_slowed_then_stopped_and_can_be_left(
     loop, twin = started(model)
     go_to(loop, 2.8, 5.0)
     assert "leaves the trusted region" in loop.notices.pop()
-    speeds = {loop.status.state: loop.tracking().speed_scale for _ in ticks(loop, twin, 8.0)}
+    speeds = {}
+    for _ in ticks(loop, twin, 8.0):
+        speeds[loop.status.state] = loop.tracking().speed_scale
     assert list(speeds) == [State.NOMINAL, State.CAUTIOUS, State.HOLD]
     assert 0.5 <= speeds[State.CAUTIOUS] < 0.7  # on its way to half speed when it is stopped
     assert loop.status.reason == Reason.DISAGREEMENT
