@@ -24,7 +24,7 @@ from simreal_ros.cli.options import (
     UrdfOption,
     parameters_from,
 )
-from simreal_ros.cli.servo_options import KdOption, KpOption, servo_from
+from simreal_ros.cli.servo_options import KdOption, KpOption, ServoDelayOption, servo_from
 from simreal_ros.configuration import RobotParameters, load_model
 from simreal_ros.errors import InputError
 from simreal_ros.logs import read_bag_description
@@ -49,6 +49,7 @@ def run(
     ] = Fit.EFFORT,
     kp: KpOption = None,
     kd: KdOption = None,
+    servo_delay: ServoDelayOption = None,
     gears: Annotated[
         bool, typer.Option(help="With --fit rollout: look for backlash and joint stiffness.")
     ] = True,
@@ -104,7 +105,7 @@ def run(
         config, urdf=urdf, joints=joints, tool_frame=tool_frame, namespace=namespace, mode="observe"
     )
     prior = _prior(parameters, logs)
-    servo = servo_from(kp, kd, parameters, prior)
+    servo = servo_from(kp, kd, servo_delay, parameters, prior)
     options = EnsembleOptions(false_alarms_per_hour, ensemble, seed)
     if residual:
         options.check(prior.joints)
@@ -115,7 +116,8 @@ def run(
             read_logs(paths or [], parameters, prior, topic) for paths in (logs, validate, loaded)
         )
         if fit is Fit.ROLLOUT:
-            method = partial(calibrate_by_rollouts, options=RolloutOptions(servo, weighed, gears))
+            how = RolloutOptions(servo, servo_delay, weighed, gears)
+            method = partial(calibrate_by_rollouts, options=how)
         else:
             known = None if mass is None else KnownMass(weighed, mass, center)
             method = partial(calibrate, known_mass=known)

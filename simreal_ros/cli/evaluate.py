@@ -20,7 +20,7 @@ from simreal_ros.cli.log_options import (
     read_logs,
 )
 from simreal_ros.cli.options import ConfigOption, ModelOption, NamespaceOption, parameters_from
-from simreal_ros.cli.servo_options import KdOption, KpOption, servo_from
+from simreal_ros.cli.servo_options import KdOption, KpOption, ServoDelayOption, servo_from
 from simreal_ros.errors import CheckFailedError, InputError
 from simreal_ros.logs import JointLog
 from simreal_ros.model.arm_model import ArmModel
@@ -41,6 +41,7 @@ def run(
     ] = True,
     kp: KpOption = None,
     kd: KdOption = None,
+    servo_delay: ServoDelayOption = None,
     topic: TopicOption = None,
     namespace: NamespaceOption = None,
     as_json: output.JsonOption = False,
@@ -50,8 +51,9 @@ def run(
         check_output(report, logs)
     parameters = parameters_from(config, model=model, namespace=namespace, mode="observe")
     arm = calibrated_model(parameters)
-    servo = servo_from(kp, kd, parameters, arm)
-    recorded = with_commanded_effort(read_logs(logs, parameters, arm, topic), arm, servo)
+    servo = servo_from(kp, kd, servo_delay, parameters, arm)
+    read = read_logs(logs, parameters, arm, topic)
+    recorded = with_commanded_effort(read, arm, servo, servo_delay or 0.0)
     evaluation = evaluate(recorded, arm)
     gap = _gap(recorded, arm, servo) if rollouts else None
     if report:

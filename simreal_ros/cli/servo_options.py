@@ -22,13 +22,27 @@ KpOption = Annotated[
 KdOption = Annotated[
     str | None, typer.Option("--kd", metavar="A,B,...", help="Its damping, Nm s/rad.")
 ]
+ServoDelayOption = Annotated[
+    float | None,
+    typer.Option(help="How late the servo answers the motion, s: delay and lag within its loop."),
+]
+
+_LATEST_SERVO = 0.05  # s
 
 
 def servo_from(
-    kp: str | None, kd: str | None, parameters: RobotParameters, model: ArmModel
+    kp: str | None,
+    kd: str | None,
+    delay: float | None,
+    parameters: RobotParameters,
+    model: ArmModel,
 ) -> Servo | None:
-    """The gains, which are given in the order of `joints`, in the model's order."""
+    """The gains, from the order of `joints` to the model's. Checks `delay`."""
+    if delay is not None and not 0.0 <= delay <= _LATEST_SERVO:
+        raise InputError(f"--servo-delay is {delay:g}; it must be from 0 to {_LATEST_SERVO} s.")
     if kp is None and kd is None:
+        if delay is not None:
+            raise InputError("--servo-delay needs the servo's gains, --kp and --kd.")
         return None
     if kp is None or kd is None:
         raise InputError("--kp and --kd go together. For a servo without damping, give --kd 0.")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pinocchio as pin
@@ -26,6 +27,20 @@ _SLIDING = 0.03  # rad/s
 logger = logging.getLogger(__name__)
 
 
+class Timing(NamedTuple):
+    """How late the motors' torque is, in s.
+
+    Attributes:
+        delay: Of the commands.
+        lag: Of the commands, after the delay.
+        servo_delay: Of a position servo's answer to the motion: half a delay, and half a lag.
+    """
+
+    delay: float
+    lag: float
+    servo_delay: float = 0.0
+
+
 class Commanded:
     """A part of a log that has no gap and a command for every joint throughout.
 
@@ -38,39 +53,48 @@ class Commanded:
     def __init__(self, log: JointLog, model: ArmModel, servo: Servo | None) -> None:
         self.log, self.servo, self._model = replace(log, effort=None), servo, model
         time, position = log.time, log.position
-        self._own = np.zeros_like(position)
+        own = np.zeros_like(position)
         if servo is None:
             assert log.command is not None
             sent = log.command
         else:
             sent = servo.stiffness * _nearest_turn(log, model.arm)
             speed = np.gradient(position, time, axis=0)
-            self._own = -servo.stiffness * position - servo.damping * speed
+            own = -servo.stiffness * position - servo.damping * speed
         weight = np.zeros_like(position)
-        self._sent, self._weight = HeldSignal(time, sent), None
+        self._sent, self._own = HeldSignal(time, sent), HeldSignal.sampled(time, own)
+        self._weight = None
         if model.conventions.adds_gravity:
             weight = np.array([model.robots_own_arm.gravity_torque(pose) for pose in position])
             self._weight = HeldSignal.sampled(time, weight)
-        asked = np.abs(sent + self._own + weight)
+        asked = np.abs(sent + own + weight)
         self.saturated: Mask = (asked > model.arm.limits.effort).any(axis=1)
 
-    def input(self, start: float, dt: float, steps: int, delay: float, lag: float) -> Matrix:
-        """The torque for a rollout, and its slopes by delay and lag: (3, steps, joints)."""
-        torque = self._sent.response_with_slopes(start, dt, steps, delay, lag)
+    def input(self, start: float, dt: float, steps: int, timing: Timing) -> Matrix:
+        """The torque for a rollout, then its slope by each of `timing`: (4, steps, joints)."""
+        grid, torque = (start, dt, steps), np.zeros((4, steps, len(self.log.joints)))
+        torque[:3] = self._sent.response_with_slopes(*grid, timing.delay, timing.lag)
         if self._weight is not None:  # the robot adds it itself, so it is not delayed
-            torque[::2] += self._weight.response_with_slopes(start, dt, steps, 0.0, lag)[::2]
+            torque[::2] += self._weight.response_with_slopes(*grid, 0.0, timing.lag)[::2]
+        if self.servo is not None:
+            # A rollout's servo answers at once. What lateness changes is taken from the log.
+            half = timing.servo_delay / 2
+            late, by_delay, by_lag = self._own.response_with_slopes(*grid, half, half)
+            torque[0] += late - self._own.response(*grid, 0.0, 0.0)
+            torque[3] = (by_delay + by_lag) / 2
         return torque
 
-    def with_effort(self, delay: float, lag: float) -> JointLog:
+    def with_effort(self, timing: Timing) -> JointLog:
         """The log, with the effort that a sensor in each motor would have reported."""
         time, limit = self.log.time, self._model.arm.limits.effort
         grid, period = np.linspace(time[0], time[-1], len(time), retstep=True)
-        even = self.input(time[0], float(period), len(time), delay, lag)[0]
-        torque = np.column_stack([np.interp(time, grid, column) for column in even.T]) + self._own
+        even = self.input(time[0], float(period), len(time), timing)[0]
+        even += self._own.mean(grid, float(period))
+        torque = np.column_stack([np.interp(time, grid, column) for column in even.T])
         effort = self._model.effort_from_torque(self.log.position, torque.clip(-limit, limit))
         return replace(self.log, effort=effort)
 
-    def delay_costs(self, motion: Motion) -> Matrix:
+    def delay_costs(self, motion: Motion, servo_delay: float) -> Matrix:
         """For each of the candidate delays, how badly a plain regression explains the torque."""
         inside = np.flatnonzero(motion.time > motion.time[0] + _DELAYS[-1])
         rows = inside[:: -(-len(inside) // _SEARCH_SAMPLES)]
@@ -81,7 +105,7 @@ class Commanded:
         links = np.array([pin.computeJointTorqueRegressor(model, data, *s).copy() for s in states])
         # The sum of sent and own torque is smooth where neither is, so average both alike.
         width = max(1.0 / motion.rate, 0.02)
-        own = HeldSignal.sampled(self.log.time, self._own).mean(time, width)
+        own = self._own.mean(time - servo_delay, width)
         if self._weight is not None:
             own += self._weight.mean(time, width)
         torques = np.array([self._sent.mean(time - delay, width) + own for delay in _DELAYS])
@@ -122,14 +146,15 @@ def commanded_parts(
     return parts
 
 
-def rough_delay(parts: Sequence[Commanded], motions: Sequence[Motion]) -> float:
+def rough_delay(parts: Sequence[Commanded], motions: Sequence[Motion], servo_delay: float) -> float:
     """Delay and lag together, to a few ms, from the parts' filtered `motions`."""
-    costs = sum(part.delay_costs(motion) for part, motion in zip(parts, motions, strict=True))
+    pairs = zip(parts, motions, strict=True)
+    costs = sum(part.delay_costs(motion, servo_delay) for part, motion in pairs)
     return float(_DELAYS[np.argmin(costs)])
 
 
 def with_commanded_effort(
-    logs: Sequence[JointLog], model: ArmModel, servo: Servo | None = None
+    logs: Sequence[JointLog], model: ArmModel, servo: Servo | None = None, servo_delay: float = 0.0
 ) -> list[JointLog]:
     """`logs`, where those that have only commands get the effort that `model`'s delay gives."""
     completed = []
@@ -139,8 +164,8 @@ def with_commanded_effort(
             completed.append(log)
         else:
             logger.warning("%s: the effort is taken from the commands.", log.source)
-            parts = commanded_parts([log], model, servo)
-            completed += [part.with_effort(model.delay or 0.0, model.lag) for part in parts]
+            timing = Timing(model.delay or 0.0, model.lag, servo_delay)
+            completed += [part.with_effort(timing) for part in commanded_parts([log], model, servo)]
     return completed
 
 

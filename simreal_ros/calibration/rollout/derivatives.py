@@ -89,8 +89,8 @@ class Derivatives:
         slopes[1:, :, states : states + parameters] = self._by_parameters
         if torque_slopes is not None:
             slopes[1:, :, states + parameters :] = self._by_torque @ torque_slopes
-        for transition, before, after in zip(self._transition, slopes, slopes[1:], strict=False):
-            after += transition.dot(before)
+        for step, transition in enumerate(self._transition):
+            slopes[step + 1] += transition.dot(slopes[step])
         return slopes[:, : self._count]
 
     def _by_load(self) -> Matrix:
@@ -163,11 +163,15 @@ class Derivatives:
 
 
 def _link_slopes(rollout: Rollout) -> tuple[Matrix, Matrix, Matrix, Matrix]:
-    """dL by the links' position, velocity, acceleration and parameters, at each step."""
+    """The slopes of L by the links' position, velocity, acceleration and parameters."""
     model, (steps, count) = rollout.mechanism.arm.model, rollout.load.shape
     data = model.createData()
-    coordinates = np.hstack([rollout.states[:-1, : 2 * rollout.mechanism.size], rollout.acceleration])
-    position, velocity, acceleration = coordinates.reshape(steps, 3, -1, count).sum(2).swapaxes(0, 1)
+    coordinates = np.hstack(
+        [rollout.states[:-1, : 2 * rollout.mechanism.size], rollout.acceleration]
+    )
+    position, velocity, acceleration = (
+        coordinates.reshape(steps, 3, -1, count).sum(2).swapaxes(0, 1)
+    )
     by_position, by_velocity, mass = np.empty((3, steps, count, count))
     regressor = np.empty((steps, count, 10 * count))
     for k, motion in enumerate(zip(position, velocity, acceleration, strict=True)):

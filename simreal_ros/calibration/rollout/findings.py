@@ -50,6 +50,7 @@ class Findings:
         window_length: s.
         iterations: Of Gauss-Newton.
         dead_time: Delay and lag together, s. It is far better known than either.
+        servo_delay: Of a position servo's own loop, s; None unless it was fitted and showed.
         payload_mass: In the loaded logs, kg; without any, the last link's mass over the URDF's.
         payload_center: In the tool frame, m; None without loaded logs.
         joints: By name.
@@ -59,6 +60,7 @@ class Findings:
     window_length: float
     iterations: int
     dead_time: Measured
+    servo_delay: Measured | None
     payload_mass: Measured
     payload_center: list[float] | None
     joints: dict[str, JointFindings]
@@ -69,9 +71,11 @@ class Findings:
         if self.payload_center is not None:
             center = ", ".join(f"{value:.3f}" for value in self.payload_center)
             payload = f"The payload is {self.payload_mass.text()} kg at ({center}) m."
+        servo = self.servo_delay
         return [
             f"Fitted to {self.windows} rollouts of {self.window_length:.2f} s each.",
             f"Delay and lag together are {self.dead_time.text(1e3)} ms.",
+            *([f"The servo's own loop is {servo.text(1e3)} ms late."] if servo else []),
             payload,
         ]
 

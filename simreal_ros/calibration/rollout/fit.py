@@ -10,19 +10,20 @@ from simreal_ros.arrays import Matrix
 from simreal_ros.calibration import pipeline
 from simreal_ros.calibration.ensemble import EnsembleOptions
 from simreal_ros.calibration.identification.fit import Identified, identify
-from simreal_ros.calibration.identification.prior import Prior
 from simreal_ros.calibration.identification.rows import FOLDS, Rows, regions
+from simreal_ros.calibration.inputs import measured_stretches
 from simreal_ros.calibration.pipeline import Calibration, Progress
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.calibration.prediction import physics_torque
 from simreal_ros.calibration.rollout.commands import (
     Commanded,
+    Timing,
     commanded_parts,
     rough_delay,
     with_commanded_effort,
 )
 from simreal_ros.calibration.rollout.mechanism import STEP, Servo
-from simreal_ros.calibration.rollout.solution import Solution, solve
+from simreal_ros.calibration.rollout.solution import Problem, Solution, solve
 from simreal_ros.calibration.rollout.windows import Window, cut_windows
 from simreal_ros.calibration.signals import Motion, choose_cutoff, split
 from simreal_ros.errors import InputError
@@ -32,6 +33,8 @@ from simreal_ros.model.drive import Motor
 
 _FEWEST_WINDOWS = 8
 _LOOSE_DELAY = 0.002  # s, standard deviation
+# s; a guess that is too long only adds friction, while one too short can ask for less than none.
+_SLOW_SERVO = 0.005
 
 
 @dataclass(frozen=True)
@@ -40,26 +43,17 @@ class RolloutOptions:
 
     Attributes:
         servo: The drives' gains. With them the logs' position commands are used, not their torques.
+        servo_delay: How late the servo answers the motion, s. None fits it, which is less exact.
         loaded: Logs with an unknown payload on the tool, which is then fitted too.
         gears: Whether to look for backlash and joint stiffness.
         seconds: The most motion to roll out; likewise of the loaded logs. Time grows with it.
     """
 
     servo: Servo | None = None
+    servo_delay: float | None = None
     loaded: Sequence[JointLog] = ()
     gears: bool = True
     seconds: float = 20.0
-
-
-@dataclass(frozen=True)
-class Problem:
-    """The windows to fit, where to start, and what the start came from."""
-
-    parts: Sequence[Commanded]
-    windows: Sequence[Window]
-    start: ArmModel
-    prior: Prior
-    suspicions: Sequence[str]
 
 
 def calibrate_by_rollouts(
@@ -78,15 +72,17 @@ def calibrate_by_rollouts(
     if residual:
         (ensemble or EnsembleOptions()).check(prior.joints)
     # A validation log that cannot be used is refused before the long work.
-    bare = [log for log in validation if log.effort is None or options.servo]
-    commanded_parts(bare, prior, options.servo)
+    if validation:
+        guess = replace(prior, delay=0.0)
+        measured_stretches(with_commanded_effort(validation, guess, options.servo), prior.joints)
 
     report("finding a first guess", 0.0)
-    problem = pose_problem(logs, prior, options, trust_logs)
-    solution = solve(problem.start, problem.prior, problem.windows, options.gears, report)
-    model, response = solution.model, solution.response
+    parts = commanded_parts(logs, prior, options.servo)
+    problem, suspicions = pose_problem(parts, prior, options, trust_logs)
+    solution = solve(problem, options.gears, report)
+    model, timing = solution.model, solution.timing
 
-    completed = [part.with_effort(response.delay, response.lag) for part in problem.parts]
+    completed = [part.with_effort(timing) for part in parts]
     motions, cutoff = pipeline.filtered_motions(completed, prior.joints)
     own = solution.unknowns.of_model
     keys = tuple(solution.unknowns.keys[: len(own) - 10 * len(prior.joints)])
@@ -94,41 +90,45 @@ def calibrate_by_rollouts(
     found = Identified(model, keys, solution.inherited[np.ix_(own, own)], shifts, problem.prior)
     physics = replace(
         pipeline.assessed(found, motions, cutoff),
-        response=response,
+        response=solution.response,
         rollout=solution.findings(prior),
-        warnings=problem.suspicions,
+        warnings=suspicions,
     )
-    checks = with_commanded_effort(validation, model, options.servo)
+    checks = with_commanded_effort(validation, model, options.servo, timing.servo_delay)
     training = (ensemble or EnsembleOptions()) if residual else None
-    more = list(_warnings(solution, problem))
+    more = list(_warnings(solution, parts, prior))
     return pipeline.completed(physics, completed, motions, checks, training, report, more)
 
 
 def pose_problem(
-    logs: Sequence[JointLog], prior: ArmModel, options: RolloutOptions, trust_logs: bool = False
-) -> Problem:
-    """Cut the windows, and guess by regression on the commands, which also picks friction's law."""
-    if not logs:
+    parts: Sequence[Commanded], prior: ArmModel, options: RolloutOptions, trust_logs: bool = False
+) -> tuple[Problem, list[str]]:
+    """Cut the windows, and guess by regression on the commands, which also picks friction's law.
+
+    Also returns what is physically suspect about the commands.
+    """
+    if not parts:
         raise InputError("No log was given.")
-    parts = commanded_parts(logs, prior, options.servo)
+    unknown = options.servo is not None and options.servo_delay is None
+    servo_delay = _SLOW_SERVO if unknown else options.servo_delay or 0.0
     smooth = _smooth_motions(parts)
-    dead_time = max(rough_delay(parts, smooth), STEP)
+    dead_time = max(rough_delay(parts, smooth, servo_delay), STEP)
     lag = min(dead_time / 2, 0.004)
-    completed = [part.with_effort(dead_time - lag, lag) for part in parts]
+    completed = [part.with_effort(Timing(dead_time - lag, lag, servo_delay)) for part in parts]
     motions, cutoff = pipeline.filtered_motions(completed, prior.joints)
     longest = max(completed, key=lambda log: len(log.time))
     suspicions = [found.text for found in check_plausible(prior, longest, not trust_logs)]
 
-    windows = _enough(cut_windows(parts, smooth, options.seconds), logs)
+    windows = _enough(cut_windows(parts, smooth, options.seconds), parts)
     if options.loaded:
         loaded = commanded_parts(options.loaded, prior, options.servo)
         more = cut_windows(loaded, _smooth_motions(loaded), options.seconds, loaded=True)
-        windows += _enough(more, options.loaded)
+        windows += _enough(more, loaded)
     rows = Rows(prior.arm, motions, [motion.torque(prior) for motion in motions], cutoff)
     guess = identify(rows, prior, lambda _share: None)
     drive = replace(guess.model.drive, motors=tuple(map(_with_more, guess.model.drive.motors)))
     start = replace(guess.model, drive=drive, delay=dead_time - lag, lag=lag)
-    return Problem(parts, windows, start, guess.prior, suspicions)
+    return Problem(windows, start, guess.prior, servo_delay, unknown), suspicions
 
 
 def _smooth_motions(parts: Sequence[Commanded]) -> list[Motion]:
@@ -137,12 +137,13 @@ def _smooth_motions(parts: Sequence[Commanded]) -> list[Motion]:
     return [stretch.motion(cutoff) for stretch in stretches]
 
 
-def _enough(windows: list[Window], logs: Sequence[JointLog]) -> list[Window]:
+def _enough(windows: list[Window], parts: Sequence[Commanded]) -> list[Window]:
     if len(windows) < _FEWEST_WINDOWS:
+        names = " + ".join(dict.fromkeys(part.log.source for part in parts))
         raise InputError(
-            f"{' + '.join(log.source for log in logs)} has {len(windows)} stretches to roll out, "
-            f"and {_FEWEST_WINDOWS} is the least. In each, the arm must move, and the commands must "
-            "stay within the URDF's effort limits."
+            f"{names} has {len(windows)} stretches to roll out, and {_FEWEST_WINDOWS} is the "
+            "least. In each, the arm must move, and the commanded torque must stay within the "
+            "URDF's effort limits. Commands, and a servo's gains, must be in SI units."
         )
     return windows
 
@@ -170,15 +171,21 @@ def _held_out_shifts(solution: Solution, motions: Sequence[Motion]) -> list[Matr
     return shifts
 
 
-def _warnings(solution: Solution, problem: Problem) -> Iterator[str]:
+def _warnings(solution: Solution, parts: Sequence[Commanded], prior: ArmModel) -> Iterator[str]:
     if not solution.settled:
         yield "The rollout fit had not settled when its iterations ran out."
-    if solution.response.delay_stddev > _LOOSE_DELAY:
+    if solution.dead_time.stddev > _LOOSE_DELAY:
         yield "The commands are too smooth to show the delay well. Record the plan's chirps."
-    saturated = np.concatenate([part.saturated for part in problem.parts]).mean()
+    saturated = np.concatenate([part.saturated for part in parts]).mean()
     if saturated > 0.01:
         yield f"{saturated:.0%} of the commands exceed the URDF's effort limits, and were left out."
-    if problem.start.conventions.adds_gravity:
+    if solution.servo_doubt:
+        yield (
+            "Viscous friction and armature depend on the servo's own delay, which motion hardly "
+            f"shows; {1e3 * solution.timing.servo_delay:.1f} ms was taken. If you know it, give "
+            "--servo-delay."
+        )
+    if prior.conventions.adds_gravity:
         yield (
             "The robot adds gravity itself, so its commands do not show the links' weight. The "
             "URDF's was taken for what it adds, and the intervals leave that error out."

@@ -56,7 +56,9 @@ class Gap:
     def summary(self) -> dict[str, Any]:
         """The figures, for JSON: each error is a list over `horizons`."""
         joints = {
-            joint: {f"error_{name}": error[:, index].tolist() for name, error in self.errors.items()}
+            joint: {
+                f"error_{name}": error[:, index].tolist() for name, error in self.errors.items()
+            }
             for index, joint in enumerate(self.joints)
         }
         pooled = {f"error_{name}": error.tolist() for name, error in self.pooled.items()}
@@ -135,7 +137,9 @@ class _Replay:
         reached = position[np.minimum(steps, np.isfinite(position[:, 0]).sum() - 1)]
 
         time = self._log.time - self._origin
-        measured = np.array([np.interp(start + steps * _STEP, time, q) for q in self._log.position.T])
+        measured = np.array(
+            [np.interp(start + steps * _STEP, time, q) for q in self._log.position.T]
+        )
         lower, upper = self._limits.lower, self._limits.upper
         stopped = reached.clip(np.minimum(lower, measured.T), np.maximum(upper, measured.T))
         return np.asarray(np.minimum(np.abs(stopped - measured.T), np.pi))
@@ -179,7 +183,9 @@ def _directions(mechanism: Mechanism, motion: Motion, row: int) -> Vector:
     dt, rest = np.r_[0.0, motion.dt[past][1:]], np.zeros_like(velocity)
     directions = []
     for motor in (mechanism.drive.motors[index] for index in mechanism.hysteretic):
-        unit = Motor(motor.joint, motor.partner, motor.ratio, 0.0, 1.0, dahl_travel=motor.dahl_travel)
+        unit = Motor(
+            motor.joint, motor.partner, motor.ratio, 0.0, 1.0, dahl_travel=motor.dahl_travel
+        )
         alone = Drive((unit,), mechanism.drive.offset)
         directions.append(drive_series(alone, dt, velocity, rest, rest)[-1, motor.joint])
     return np.array(directions)

@@ -14,7 +14,7 @@ from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.identification.equations import Belief
 from simreal_ros.calibration.rollout.derivatives import Derivatives
 from simreal_ros.calibration.rollout.mechanism import STEP, Mechanism, Rollout
-from simreal_ros.calibration.rollout.unknowns import DELAY, LAG, Unknowns
+from simreal_ros.calibration.rollout.unknowns import Unknowns
 from simreal_ros.calibration.rollout.windows import Window
 from simreal_ros.errors import InputError
 
@@ -145,8 +145,7 @@ class Shooting:
         return {loaded: self.unknowns.mechanism(values, loaded) for loaded in kinds}
 
     def _input(self, window: Window, values: Vector) -> Matrix:
-        delay, lag = (values[self.unknowns.place(key)] for key in (DELAY, LAG))
-        return window.part.input(window.start, STEP, window.steps, delay, lag)
+        return window.part.input(window.start, STEP, window.steps, self.unknowns.timing(values))
 
 
 def _state_steps(mechanism: Mechanism) -> Vector:

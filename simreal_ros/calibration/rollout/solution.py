@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.delay import Response
 from simreal_ros.calibration.identification.columns import Key
 from simreal_ros.calibration.identification.prior import Prior
+from simreal_ros.calibration.rollout.commands import Timing
 from simreal_ros.calibration.rollout.findings import Findings, JointFindings, Measured
 from simreal_ros.calibration.rollout.mechanism import STEP
 from simreal_ros.calibration.rollout.shooting import Shooting
-from simreal_ros.calibration.rollout.unknowns import DELAY, LAG, Unknowns
+from simreal_ros.calibration.rollout.unknowns import DELAY, LAG, SERVO_DELAY, Unknowns
 from simreal_ros.calibration.rollout.windows import Window
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.payload import Payload
@@ -26,6 +27,8 @@ _GAIN = 2.0  # by which they must cut a joint's error; their freer start states 
 _SIGNIFICANT = 4.0  # standard deviations
 _CLUSTER = 4  # consecutive windows whose errors are taken to be correlated
 _TIMING = STEP / np.sqrt(12)  # s; when within a step a torque acts, no amount of data tells
+_SERVO_TIMING = 0.0005  # s; the same for a servo's loop, which is not just a delay and a lag
+_WORSE = 1.2  # times the error
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Solution:
         flexing: The joints that flexible gears explain far better.
         iterations: Of Gauss-Newton.
         settled: False if they ran out first.
+        servo_doubt: The standard deviation of the servo's delay beyond what the fit shows, s.
     """
 
     unknowns: Unknowns
@@ -51,6 +55,7 @@ class Solution:
     flexing: Mask
     iterations: int
     settled: bool
+    servo_doubt: float = 0.0
 
     @cached_property
     def covariance(self) -> Matrix:
@@ -59,7 +64,10 @@ class Solution:
         shifts = np.add.reduceat(pulls, np.arange(0, len(pulls), _CLUSTER)) @ self._formal
         covariance = self._formal + shifts.T @ shifts
         covariance[(self.unknowns.place(DELAY),) * 2] += _TIMING**2
-        return covariance
+        # A late servo passes for less viscous friction and less armature.
+        place = self.unknowns.place(SERVO_DELAY)
+        passed_on = self.servo_doubt * self._formal[place] / self._formal[place, place]
+        return covariance + np.outer(passed_on, passed_on)
 
     @property
     def inherited(self) -> Matrix:
@@ -78,6 +86,22 @@ class Solution:
         delay, lag = self._measured(DELAY), self._measured(LAG)
         return Response(delay.value, lag.value, delay.stddev, lag.stddev)
 
+    @property
+    def dead_time(self) -> Measured:
+        """Delay and lag together."""
+        return self._measured(DELAY, LAG)
+
+    @property
+    def timing(self) -> Timing:
+        """Delay and lag, and the servo's."""
+        return self.unknowns.timing(self.values)
+
+    @property
+    def shows_servo_delay(self) -> bool:
+        """Whether it stands out of its doubt."""
+        found = self._measured(SERVO_DELAY)
+        return found.value > _SIGNIFICANT * found.stddev
+
     def without(self, windows: Mask) -> ArmModel:
         """The model that the other windows give, to first order."""
         belief = self.unknowns.before.updated(self.grams[~windows].sum(axis=0))
@@ -92,7 +116,8 @@ class Solution:
             len(self.windows),
             self.windows[0].steps * STEP,
             self.iterations,
-            self._measured(DELAY, LAG),
+            self.dead_time,
+            self._measured(SERVO_DELAY) if self.unknowns.fits_servo_delay else None,
             Measured(float(mass), float(np.sqrt(self.covariance[place, place]))),
             Payload.nearest(load).center.tolist() if load.size else None,
             {name: self._joint(joint) for joint, name in enumerate(prior.joints)},
@@ -121,26 +146,65 @@ class Solution:
         return JointFindings(error, *shown)
 
 
-def solve(
-    start: ArmModel,
-    prior: Prior,
-    windows: Sequence[Window],
-    gears: bool,
-    progress: Callable[[str, float], None],
-) -> Solution:
-    """Fit from the model `start`; with `gears`, flexible ones are kept if they fit far better."""
-    layout = (start, prior, windows[0].part.servo, any(window.loaded for window in windows))
-    unknowns = Unknowns(*layout, flexible=False)
+@dataclass(frozen=True)
+class Problem:
+    """What to fit, and where to start.
+
+    Attributes:
+        windows: In order of time.
+        start: With a delay and a lag.
+        prior: What was believed before any data.
+        servo_delay: The one that `start` was found with, s.
+        fit_servo_delay: If not, it is known.
+    """
+
+    windows: Sequence[Window]
+    start: ArmModel
+    prior: Prior
+    servo_delay: float = 0.0
+    fit_servo_delay: bool = False
+
+    def unknowns(self, flexible: bool = False) -> Unknowns:
+        """With rigid gears, or flexible ones."""
+        return Unknowns(
+            self.start,
+            self.prior,
+            self.windows[0].part.servo,
+            self.servo_delay,
+            fit_servo_delay=self.fit_servo_delay,
+            payload=any(window.loaded for window in self.windows),
+            flexible=flexible,
+        )
+
+
+def solve(problem: Problem, gears: bool, progress: Callable[[str, float], None]) -> Solution:
+    """A servo's own delay, and with `gears` flexible ones, are kept if the motion shows them."""
+    found, variance = _rigid(problem, partial(progress, "fitting rollouts"))
+    if problem.fit_servo_delay:
+        found = replace(found, servo_doubt=_SERVO_TIMING)
+    if problem.fit_servo_delay and not found.shows_servo_delay:
+        prompt = replace(problem, start=found.model, servo_delay=0.0, fit_servo_delay=False)
+        other, its_variance = _rigid(prompt, partial(progress, "trying a prompt servo"))
+        if np.all(other.error < _WORSE * found.error):
+            problem, variance = prompt, its_variance
+            found = replace(other, servo_doubt=_SERVO_TIMING)
+    if not gears:
+        return found
+    progress("trying flexible gears", 0.0)
+    return _with_gears(found, variance, problem.unknowns(flexible=True))
+
+
+def _rigid(problem: Problem, progress: Callable[[float], None]) -> tuple[Solution, Matrix]:
+    """The solution, and each window's mean square error."""
+    unknowns, windows = problem.unknowns(), problem.windows
     fit = Shooting(unknowns, windows, unknowns.before, unknowns.start)
-    fit.solve(ITERATIONS, lambda share: progress("fitting rollouts", share))
-    error, none = np.sqrt(fit.best.typical), np.zeros(len(start.joints), dtype=bool)
-    rigid = Solution(
+    fit.solve(ITERATIONS, progress)
+    error = np.sqrt(fit.best.typical)
+    none = np.zeros(len(error), dtype=bool)
+    found = Solution(
         unknowns, fit.best.values, windows, fit.grams, error, none, fit.iterations, fit.settled
     )
-    if not gears:
-        return rigid
-    progress("trying flexible gears", 0.0)
-    return _with_gears(rigid, fit.best.variance, Unknowns(*layout, flexible=True))
+    return found, fit.best.variance
 
 
 def _with_gears(rigid: Solution, variance: Matrix, unknowns: Unknowns) -> Solution:

@@ -18,13 +18,14 @@ from simreal_ros.calibration.identification.consistency import PhysicalSet
 from simreal_ros.calibration.identification.equations import Belief
 from simreal_ros.calibration.identification.prior import Prior
 from simreal_ros.calibration.identification.shapes import SHAPE_RANGES
+from simreal_ros.calibration.rollout.commands import Timing
 from simreal_ros.calibration.rollout.derivatives import GEAR_TERMS
 from simreal_ros.calibration.rollout.mechanism import STEP, Gears, Mechanism, Servo
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.drive import Drive, Motor
 from simreal_ros.model.payload import Payload, carrying
 
-DELAY, LAG = Key(0, "delay"), Key(0, "lag")
+TIMING = DELAY, LAG, SERVO_DELAY = tuple(Key(0, name) for name in Timing._fields)
 
 _LOGARITHMS = {
     **{name: (lowest, highest) for name, (lowest, _, highest) in SHAPE_RANGES.items()},
@@ -34,6 +35,7 @@ _LOGARITHMS = {
 }
 _WIND_UP = 0.003  # rad, of a typical gear at its rated torque
 _PAYLOAD_SIZE = 0.15  # m
+_KNOWN = 1e-7  # s, the spread of a time that is not fitted
 
 
 class _Unknown(NamedTuple):
@@ -44,7 +46,7 @@ class _Unknown(NamedTuple):
 
 
 class Unknowns:
-    """The links, the payload if there is one, the drives, delay and lag, then any gears.
+    """The links, the payload if there is one, the drives, the `Timing`, then any gears.
 
     The drives are in the order of `ArmModel.covariance`. Friction's shapes and the gears'
     compliance and damping are logarithms.
@@ -53,6 +55,8 @@ class Unknowns:
         model: Where to start, with a delay and a lag.
         prior: What was believed before any data.
         servo: The drives' known gains.
+        servo_delay: Where its fit starts, s.
+        fit_servo_delay: If not, it stays there.
         payload: Whether some windows carry one.
         flexible: Whether the gears are.
 
@@ -60,15 +64,33 @@ class Unknowns:
         keys: What follows the bodies.
         start: The first guess.
         before: `prior`, in this layout.
+        fits_servo_delay: As given.
     """
 
     def __init__(
-        self, model: ArmModel, prior: Prior, servo: Servo | None, payload: bool, flexible: bool
+        self,
+        model: ArmModel,
+        prior: Prior,
+        servo: Servo | None,
+        servo_delay: float,
+        *,
+        fit_servo_delay: bool,
+        payload: bool,
+        flexible: bool = False,
     ) -> None:
         self._model, self._servo, self._flexible = model, servo, flexible
+        self.fits_servo_delay = fit_servo_delay
         self._links = 10 * len(model.joints)
         self._bodies = self._links + 10 * payload
-        timing = [_Unknown(DELAY, model.delay or 0.0, 0.0, 0.1), _Unknown(LAG, model.lag, 0.0, 0.02)]
+        timing = [
+            _Unknown(DELAY, model.delay or 0.0, 0.0, 0.1),
+            _Unknown(LAG, model.lag, 0.0, 0.02),
+            _Unknown(
+                SERVO_DELAY,
+                servo_delay,
+                *((0.0, 0.02) if fit_servo_delay else (servo_delay, _KNOWN)),
+            ),
+        ]
         entries = [*_drives(model, prior), *timing, *(_gears(prior) if flexible else ())]
         self.keys = [entry.key for entry in entries]
         start, center, spread = np.array([entry[1:] for entry in entries]).T
@@ -82,16 +104,18 @@ class Unknowns:
             np.r_[prior.model.arm.link_parameters.ravel(), load, center],
             block_diag(prior.link_precision, np.diag(np.r_[doubt, spread] ** -2.0)),
         )
-        bounded = NON_NEGATIVE | {"delay", "lag", "backlash"}
+        bounded = NON_NEGATIVE | {*Timing._fields, "backlash"}
         self._physical = PhysicalSet(self._bodies // 10, self.keys, bounded)
         bare = model.arm.link_parameters.ravel()
-        moved = [carrying(model.arm, unit).link_parameters.ravel() for unit in np.eye(10)[: len(load)]]
+        moved = [
+            carrying(model.arm, unit).link_parameters.ravel() for unit in np.eye(10)[: len(load)]
+        ]
         self._carried = (np.reshape(moved, (-1, self._links)) - bare).T
 
     @property
     def dynamic_keys(self) -> list[Key]:
         """The `keys` that belong to the mechanism."""
-        return [key for key in self.keys if key not in (DELAY, LAG)]
+        return [key for key in self.keys if key not in TIMING]
 
     @property
     def of_model(self) -> Vector:
@@ -114,6 +138,10 @@ class Unknowns:
             if key.term in _LOGARITHMS:
                 values[place] = np.clip(values[place], *np.log(_LOGARITHMS[key.term]))
         return values
+
+    def timing(self, values: Vector) -> Timing:
+        """In the vector `values`."""
+        return Timing(*values[self.place(DELAY) :][: len(TIMING)].tolist())
 
     def named(self, values: Vector) -> dict[Key, float]:
         """What follows the bodies, in SI units."""
@@ -145,10 +173,10 @@ class Unknowns:
         return Mechanism(arm, model.drive, gears, self._servo)
 
     def slopes(self, values: Vector, jacobian: Matrix, loaded: bool) -> Matrix:
-        """From columns for the links, `dynamic_keys`, delay and lag, to columns for the vector."""
+        """From columns for the links, `dynamic_keys` and `TIMING`, to columns for the vector."""
         links, own = jacobian[:, : self._links], jacobian[:, self._links :]
-        timing = self.keys.index(DELAY)
-        own = np.hstack([own[:, :timing], own[:, -2:], own[:, timing:-2]])
+        drives, gears, timing = np.hsplit(own, [self.keys.index(DELAY), -len(TIMING)])
+        own = np.hstack([drives, timing, gears])
         own[:, self._logarithm] *= np.exp(values[self._bodies :][self._logarithm])
         return np.hstack([links, links @ self._carried * loaded, own])
 

@@ -60,7 +60,7 @@ def cut_windows(
 
 
 def _length(part: Commanded) -> float:
-    """Short, since the model's errors grow along a rollout, but coarse or slow sensors need time."""
+    """Short, since a model's errors grow along a rollout; but coarse or slow sensors need time."""
     log = part.log
     noise = np.sqrt(np.median(np.mean(np.diff(log.position, 4, axis=0) ** 2, axis=1)) / 70)
     period = float(np.median(np.diff(log.time)))
