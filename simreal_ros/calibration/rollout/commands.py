@@ -188,6 +188,9 @@ def _has_command(log: JointLog, servo: Servo | None) -> Mask:
     if (lacking := ~known.any(axis=0)).any():
         names = ", ".join(np.array(log.joints)[lacking])
         raise InputError(f"{log.source} has no command for {names}.")
+    if servo is None and (idle := ~np.nan_to_num(sent).any(axis=0)).any():
+        names = ", ".join(np.array(log.joints)[idle])
+        raise InputError(f"The torque command in {log.source} is always zero for {names}.")
     return np.asarray(known.all(axis=1))
 
 

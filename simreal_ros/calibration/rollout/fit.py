@@ -1,5 +1,6 @@
 """Calibration from motion and commands alone."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from simreal_ros.calibration.identification.fit import Identified, identify
 from simreal_ros.calibration.identification.rows import FOLDS, Rows, regions
 from simreal_ros.calibration.inputs import measured_stretches
 from simreal_ros.calibration.pipeline import Calibration, Progress
-from simreal_ros.calibration.plausibility import check_plausible
+from simreal_ros.calibration.plausibility import find_suspicions
 from simreal_ros.calibration.prediction import physics_torque
 from simreal_ros.calibration.rollout.commands import (
     Commanded,
@@ -35,6 +36,17 @@ _FEWEST_WINDOWS = 8
 _LOOSE_DELAY = 0.002  # s, standard deviation
 # s; a guess that is too long only adds friction, while one too short can ask for less than none.
 _SLOW_SERVO = 0.005
+# What is suspect in an effort has another remedy in a command: no `robot.effort_*` applies to it.
+_OF_COMMANDS = {
+    "effort_scale": "The commands are far too large or too small for this arm's motion. Commands "
+    "must be in Nm, and a servo's gains in Nm/rad and Nm s/rad: convert them.",
+    "effort_sign": "The sign of the commands seems reversed on {joints}: negate them.",
+    "no_gravity": "The commands do not seem to carry the arm. If the robot adds gravity itself, "
+    "set robot.adds_gravity: true.",
+    "double_gravity": "The commands seem to carry the arm already: set robot.adds_gravity: false.",
+}
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -117,7 +129,7 @@ def pose_problem(
     completed = [part.with_effort(Timing(dead_time - lag, lag, servo_delay)) for part in parts]
     motions, cutoff = pipeline.filtered_motions(completed, prior.joints)
     longest = max(completed, key=lambda log: len(log.time))
-    suspicions = [found.text for found in check_plausible(prior, longest, not trust_logs)]
+    suspicions = _suspicions(prior, longest, trust_logs)
 
     windows = _enough(cut_windows(parts, smooth, options.seconds), parts)
     if options.loaded:
@@ -129,6 +141,26 @@ def pose_problem(
     drive = replace(guess.model.drive, motors=tuple(map(_with_more, guess.model.drive.motors)))
     start = replace(guess.model, drive=drive, delay=dead_time - lag, lag=lag)
     return Problem(windows, start, guess.prior, servo_delay, unknown), suspicions
+
+
+def _suspicions(prior: ArmModel, log: JointLog, trust: bool) -> list[str]:
+    """As `check_plausible`, for a log whose effort was made from its commands."""
+    assert log.effort is not None
+    # The search reads the effort as the commands themselves, with or without the links' weight.
+    robot = prior.conventions
+    plain = {"effort_scale": (), "effort_includes_gravity": not robot.adds_gravity}
+    model = replace(prior, conventions=robot.model_copy(update=plain))
+    sent = model.effort_from_torque(
+        log.position, prior.torque_from_effort(log.position, log.effort)
+    )
+    texts = []
+    for found in find_suspicions(model, replace(log, effort=sent)):
+        text = _OF_COMMANDS.get(found.kind, "").format(joints=", ".join(found.joints)) or found.text
+        if found.kind == "degrees" or (found.certain and not trust):
+            raise InputError(f"{log.source}: {text}")
+        logger.warning("%s: %s", log.source, text)
+        texts.append(text)
+    return texts
 
 
 def _smooth_motions(parts: Sequence[Commanded]) -> list[Motion]:

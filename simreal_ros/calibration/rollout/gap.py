@@ -83,11 +83,15 @@ def position_gap(
     """
     stretches = measured_stretches(logs, model.joints)
     cutoff, longest = choose_cutoff(stretches), max(part.duration for part in stretches)
-    horizons = tuple(horizon for horizon in HORIZONS if horizon + 2 * _LEAD_IN < longest)
     replays = [_Replay(stretch, cutoff, model, servo) for stretch in stretches]
-    starts = [(replay, row) for replay in replays for row in replay.starts(horizons[-1])]
-    if not starts:
+    horizons = tuple(
+        horizon
+        for horizon in HORIZONS
+        if horizon + 2 * _LEAD_IN < longest and any(replay.starts(horizon) for replay in replays)
+    )
+    if not horizons:
         return None
+    starts = [(replay, row) for replay in replays for row in replay.starts(horizons[-1])]
     places = np.unique(np.linspace(0, len(starts) - 1, _STARTS).astype(int))
     errors = {}
     for name, mechanism, corrector in _simulators(model, servo):

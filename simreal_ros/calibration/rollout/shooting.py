@@ -7,10 +7,12 @@ error on to the next.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.calibration.identification.columns import Key
 from simreal_ros.calibration.identification.equations import Belief
 from simreal_ros.calibration.rollout.derivatives import Derivatives
 from simreal_ros.calibration.rollout.mechanism import STEP, Mechanism, Rollout
@@ -23,6 +25,7 @@ _INDEPENDENT = 2.0
 _FINEST = 1e-7  # rad
 _RUNAWAY = 1.0  # rad, the error of a rollout that ran away
 _SHARES = (1.0, 0.4, 0.1)  # of a step, tried in turn
+_RESTARTS = 2  # further corrections of each window's start, where gears rattle
 _SETTLED = 0.01  # fall of the cost, for each window and joint
 
 
@@ -48,6 +51,13 @@ class Trial:
     def typical(self) -> Vector:
         """Each joint's median `variance`."""
         return np.asarray(np.median(self.variance, axis=0) + _FINEST**2)
+
+
+class _Restart(NamedTuple):
+    """The change of a window's start: by (-change of the values, 1), and by its errors."""
+
+    by_values: Matrix
+    by_error: Matrix
 
 
 class Shooting:
@@ -89,11 +99,7 @@ class Shooting:
             mechanisms[window.loaded].roll_out(state, self._input(window, values)[0])
             for window, state in zip(self.windows, starts, strict=True)
         ]
-        errors = [
-            np.nan_to_num(window.measured - window.sampling @ rollout.position, nan=_RUNAWAY)
-            for window, rollout in zip(self.windows, rollouts, strict=True)
-        ]
-        return Trial(values, rollouts, errors)
+        return Trial(values, rollouts, list(map(_error, self.windows, rollouts)))
 
     def jacobian(self, index: int) -> Matrix:
         """Of a window's samples in the best trial, by its start state and then the unknowns."""
@@ -107,33 +113,68 @@ class Shooting:
     def _iterate(self) -> None:
         best, typical = self.best, self.best.typical
         weights = _INDEPENDENT / (typical + best.variance)
-        restarts = np.array([self._condense(index, row) for index, row in enumerate(weights)])
+        restarts = [self._condense(index, row) for index, row in enumerate(weights)]
         goal = self.unknowns.most_probable(self.before.updated(self.grams.sum(axis=0)))
         change = goal - best.values
-        restart = restarts @ np.append(-change, 1.0)
+        restart = np.array([each.by_values for each in restarts]) @ np.append(-change, 1.0)
         self.iterations, self.settled = self.iterations + 1, True
         for share in _SHARES:
             trial = self.trial(best.values + share * change, best.starts + share * restart)
+            if trial.rollouts[0].mechanism.gears:
+                trial = self._restarted(trial, restarts, weights)
             gain = self._cost(best, typical) - self._cost(trial, typical)
             if gain > 0.0:
                 self.best, self.settled = trial, gain < _SETTLED * weights.size
                 return
 
-    def _condense(self, index: int, weights: Vector) -> Matrix:
-        """Write a window's `grams`. Returns its start's change, by (-change of the values, 1)."""
+    def _restarted(self, trial: Trial, restarts: Sequence[_Restart], weights: Matrix) -> Trial:
+        """Play makes a window far from linear in its start, so each searches on by itself."""
+        rollouts, errors = list(trial.rollouts), list(trial.errors)
+        for index, (window, weight) in enumerate(zip(self.windows, weights, strict=True)):
+            torque, share = self._input(window, trial.values)[0], 1.0
+            for _ in range(_RESTARTS):
+                change = share * restarts[index].by_error @ errors[index].ravel()
+                last = rollouts[index]
+                rollout = last.mechanism.roll_out(last.states[0] + change, torque)
+                error = _error(window, rollout)
+                if np.sum(weight * (error**2 - errors[index] ** 2)) < 0.0:
+                    rollouts[index], errors[index] = rollout, error
+                else:
+                    share *= 0.3
+        return Trial(trial.values, rollouts, errors)
+
+    def _condense(self, index: int, weights: Vector) -> _Restart:
+        """Write a window's `grams`, with its start eliminated."""
         rollout, error, gram = self.best.rollouts[index], self.best.errors[index], self.grams[index]
         size = rollout.states.shape[1]
         if np.isnan(rollout.states[-1]).any():
             gram[:] = 0.0
-            return np.zeros((size, len(gram)))
+            return _Restart(np.zeros((size, len(gram))), np.zeros((size, error.size)))
         scale = np.tile(np.sqrt(weights / len(error)), len(error))[:, None]
         state, rest = np.hsplit(np.c_[self.jacobian(index), error.ravel()] * scale, [size])
-        coupling = state.T @ rest
+        carried = self._carried(rollout)
+        rest += state @ carried
         damping = np.diag(_state_steps(rollout.mechanism) ** -2.0)
-        restart = np.linalg.solve(state.T @ state + damping, coupling)
-        gram[:] = rest.T @ rest - coupling.T @ restart
+        inverse = np.linalg.solve(state.T @ state + damping, state.T)
+        restart = inverse @ rest
+        gram[:] = rest.T @ rest - (rest.T @ state) @ restart
         gram[:-1, -1] += gram[:-1, :-1] @ self.best.values
-        return restart
+        return _Restart(restart - carried, inverse * scale.T)
+
+    def _carried(self, rollout: Rollout) -> Matrix:
+        """How a start moves with the values if the gears are to keep their torque.
+
+        Without this, the damping of the starts would hold the gears back, and pass for evidence.
+        """
+        start, count = rollout.states[0], rollout.load.shape[1]
+        carried = np.zeros((len(start), len(self.best.values) + 1))
+        if gears := rollout.mechanism.gears:
+            for joint, play in enumerate(gears.backlash):
+                twist, row = start[count + joint], carried[count + joint]
+                slack = np.clip(twist / play, -0.5, 0.5)
+                row[self.unknowns.place(Key(joint, "backlash"))] = slack
+                row[self.unknowns.place(Key(joint, "compliance"))] = twist - slack * play
+        return carried
 
     def _cost(self, trial: Trial, typical: Vector) -> float:
         surprise = trial.values - self.before.mean
@@ -146,6 +187,10 @@ class Shooting:
 
     def _input(self, window: Window, values: Vector) -> Matrix:
         return window.part.input(window.start, STEP, window.steps, self.unknowns.timing(values))
+
+
+def _error(window: Window, rollout: Rollout) -> Matrix:
+    return np.nan_to_num(window.measured - window.sampling @ rollout.position, nan=_RUNAWAY)
 
 
 def _state_steps(mechanism: Mechanism) -> Vector:

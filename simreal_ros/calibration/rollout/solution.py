@@ -40,7 +40,7 @@ class Solution:
         values: The most probable.
         windows: What was fitted.
         grams: Each window's normal equations.
-        error: Each joint's RMS error in the median window, rad.
+        variance: Their mean square errors, rad^2, shape (windows, joints).
         flexing: The joints that flexible gears explain far better.
         iterations: Of Gauss-Newton.
         settled: False if they ran out first.
@@ -51,7 +51,7 @@ class Solution:
     values: Vector
     windows: Sequence[Window]
     grams: Matrix
-    error: Vector
+    variance: Matrix
     flexing: Mask
     iterations: int
     settled: bool
@@ -68,6 +68,11 @@ class Solution:
         place = self.unknowns.place(SERVO_DELAY)
         passed_on = self.servo_doubt * self._formal[place] / self._formal[place, place]
         return covariance + np.outer(passed_on, passed_on)
+
+    @property
+    def error(self) -> Vector:
+        """Each joint's RMS error in the median window, rad."""
+        return np.sqrt(np.median(self.variance, axis=0))
 
     @property
     def inherited(self) -> Matrix:
@@ -179,60 +184,50 @@ class Problem:
 
 def solve(problem: Problem, gears: bool, progress: Callable[[str, float], None]) -> Solution:
     """A servo's own delay, and with `gears` flexible ones, are kept if the motion shows them."""
-    found, variance = _rigid(problem, partial(progress, "fitting rollouts"))
-    if problem.fit_servo_delay:
-        found = replace(found, servo_doubt=_SERVO_TIMING)
-    if problem.fit_servo_delay and not found.shows_servo_delay:
+    found = _fitted(problem.unknowns(), problem.windows, partial(progress, "fitting rollouts"))
+    doubt = _SERVO_TIMING * problem.fit_servo_delay
+    if doubt and not replace(found, servo_doubt=doubt).shows_servo_delay:
         prompt = replace(problem, start=found.model, servo_delay=0.0, fit_servo_delay=False)
-        other, its_variance = _rigid(prompt, partial(progress, "trying a prompt servo"))
+        other = _fitted(prompt.unknowns(), prompt.windows, partial(progress, "trying no delay"))
         if np.all(other.error < _WORSE * found.error):
-            problem, variance = prompt, its_variance
-            found = replace(other, servo_doubt=_SERVO_TIMING)
-    if not gears:
-        return found
-    progress("trying flexible gears", 0.0)
-    return _with_gears(found, variance, problem.unknowns(flexible=True))
+            problem, found = prompt, other
+    if gears:
+        found = _with_gears(found, problem.unknowns(flexible=True), progress)
+    return replace(found, servo_doubt=doubt)
 
 
-def _rigid(problem: Problem, progress: Callable[[float], None]) -> tuple[Solution, Matrix]:
-    """The solution, and each window's mean square error."""
-    unknowns, windows = problem.unknowns(), problem.windows
-    fit = Shooting(unknowns, windows, unknowns.before, unknowns.start)
+def _fitted(
+    unknowns: Unknowns,
+    windows: Sequence[Window],
+    progress: Callable[[float], None],
+    start: Vector | None = None,
+) -> Solution:
+    fit = Shooting(unknowns, windows, unknowns.before, unknowns.start if start is None else start)
     fit.solve(ITERATIONS, progress)
-    error = np.sqrt(fit.best.typical)
-    none = np.zeros(len(error), dtype=bool)
-    found = Solution(
-        unknowns, fit.best.values, windows, fit.grams, error, none, fit.iterations, fit.settled
+    best, none = fit.best, np.zeros(len(fit.best.typical), dtype=bool)
+    return Solution(
+        unknowns, best.values, windows, fit.grams, best.variance, none, fit.iterations, fit.settled
     )
-    return found, fit.best.variance
 
 
-def _with_gears(rigid: Solution, variance: Matrix, unknowns: Unknowns) -> Solution:
-    """Refit the most shaken windows. The calm ones keep what they said of the rigid arm."""
-    shaken = np.sort(np.argsort([-window.shaking for window in rigid.windows])[:_TRIAL_WINDOWS])
+def _with_gears(
+    rigid: Solution, unknowns: Unknowns, progress: Callable[[str, float], None]
+) -> Solution:
+    """Try flexible gears on the most shaken windows, and if they help, refit all with them."""
+    shaken = np.argsort([-window.shaking for window in rigid.windows])[:_TRIAL_WINDOWS]
     known, size = len(rigid.values), len(unknowns.start)
-    places = np.r_[:known, size]
-    grams = np.zeros((len(rigid.grams), size + 1, size + 1))
-    grams[:, places[:, None], places] = rigid.grams
-    grams[shaken] = 0.0
-    before = unknowns.before.updated(grams.sum(axis=0))
-    start = np.r_[rigid.values, unknowns.start[known:]]
-    fit = Shooting(unknowns, [rigid.windows[index] for index in shaken], before, start)
+    places, calm = np.r_[:known, size], np.zeros((size + 1, size + 1))
+    calm[np.ix_(places, places)] = np.delete(rigid.grams, shaken, axis=0).sum(axis=0)
+    windows, before = [rigid.windows[index] for index in shaken], unknowns.before.updated(calm)
+    trial = Shooting(unknowns, windows, before, np.r_[rigid.values, unknowns.start[known:]])
 
-    def flexing() -> Mask:
-        return np.median(variance[shaken] / (fit.best.variance + 1e-18), axis=0) > _GAIN**2
+    def flexing(variance: Matrix) -> Mask:
+        return np.median(rigid.variance[shaken] / (variance + 1e-18), axis=0) > _GAIN**2
 
-    fit.solve(_TRIAL_ITERATIONS)
-    if not flexing().any():
+    trial.solve(_TRIAL_ITERATIONS, partial(progress, "trying flexible gears"))
+    if not flexing(trial.best.variance).any():
         return rigid
-    fit.solve(ITERATIONS)
-    grams[shaken] = fit.grams
-    iterations = rigid.iterations + fit.iterations
-    return replace(
-        rigid,
-        unknowns=unknowns,
-        values=fit.best.values,
-        grams=grams,
-        flexing=flexing(),
-        iterations=iterations,
-    )
+    report = partial(progress, "fitting flexible gears")
+    found = _fitted(unknowns, rigid.windows, report, trial.best.values)
+    iterations = rigid.iterations + trial.iterations + found.iterations
+    return replace(found, flexing=flexing(found.variance[shaken]), iterations=iterations)
