@@ -188,7 +188,7 @@ def _death(scene: Scene) -> None:
 _CONTACT, _BAD = (Reason.CONTACT,), (Reason.BAD_STATE,)
 _BLOCKED = (Reason.CONTACT, Reason.STALL)
 _NUMB = {"monitor": {"contact_scale": 100.0}}
-_UNBOUNDED = {"monitor": {"disagreement_scale": 1e6}}
+_LIMITS_ALONE = {"monitor": {"disagreement_scale": 1e6, "contact_scale": 100.0}}
 FAULTS = {
     "push, 20 N": Fault(lambda s: s.twin.push(s.force(20.0), 0.5), _CONTACT),
     "blow, 100 N": Fault(lambda s: s.twin.push(s.force(100.0), 0.1), _CONTACT),
@@ -201,7 +201,7 @@ FAULTS = {
     "5 kg, rated 3 kg": Fault(
         _overload, (Reason.LIMIT,), 4.0, settings={"limits": {"rated_payload": 3.0}}
     ),
-    "towards a joint limit": Fault(_towards_limit, (Reason.LIMIT,), settings=_UNBOUNDED),
+    "towards a joint limit": Fault(_towards_limit, (Reason.LIMIT,), settings=_LIMITS_ALONE),
     "over the speed limit": Fault(_too_fast, (Reason.LIMIT,)),
     "torque saturation": Fault(_saturation, (Reason.LIMIT, Reason.TRACKING)),
     "20 ms more delay": Fault(_delay, (Reason.TRACKING, Reason.CONTACT), 4.0),

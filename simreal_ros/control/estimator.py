@@ -165,6 +165,9 @@ class Estimator:
             if weighing:
                 self._watch_for_change(innovation, dt)
             self._advance(self.belief, step)
+            if not math.isfinite(self.belief[0, 0]):
+                self.roll_back()  # before the fallback's payload could come from it
+                raise FloatingPointError("the estimate of the payload is not finite")
         self._since_snapshot += dt
         if 0.0 < self._hurry_left <= dt:
             self._forget_shape()

@@ -14,6 +14,7 @@ from simreal_ros.control.observer import (
     SPEED,
     Observed,
     filter_cutoff,
+    settled,
 )
 from simreal_ros.model.compiled import kernel
 from simreal_ros.safety.contact import Contact
@@ -85,7 +86,7 @@ def _threshold(ordinary: float, predicted_stddev: float, parameter_variance: flo
 @kernel
 def _track_jitter(joint: Observed, residual: float, blend: float, clock: Clock, calm: bool) -> None:
     joint.smooth_residual += blend * (residual - joint.smooth_residual)
-    if calm:
+    if calm and settled(clock):
         # Capped, so that a step of real torque does not count as noise.
         cap = joint.measured_threshold + 2.0 * math.sqrt(joint.jitter)
         fast = min(abs(residual - joint.smooth_residual), cap)

@@ -80,7 +80,7 @@ class Fallback:
         self._position = np.array(position)
         self._speed = np.array(velocity)
         self._heading = np.sign(velocity)
-        self._given_way = np.zeros_like(velocity)
+        self._given_way, self._slipped = np.zeros_like(velocity), np.zeros_like(velocity)
         self._velocity_error = np.zeros_like(velocity)
         self._correction = np.zeros_like(velocity)
         self._integral = np.zeros_like(velocity)
@@ -116,10 +116,12 @@ class Fallback:
         bandwidth *= max(self._softness, min(_SOFTEST / bandwidth, 0.5))
 
         share = self._envelope.feedback_share
+        mass = (self._model.arm.mass_matrix(position) + self._armature) * self._feedback_scale
         settling = self._time < self._ramp.duration + _SETTLING_TIME
         if settling and self._touching:
             self._give_way(dt, target - position)
         error = target - self._given_way * self._heading - position
+        error = self._slip(error, bandwidth**2 * mass.diagonal())
         # Predicting from the last correction filters the noise without the lag of a low-pass.
         self._velocity_error -= dt * share * self._correction
         blend = 1.0 - math.exp(-dt / VELOCITY_FILTER)
@@ -128,7 +130,6 @@ class Fallback:
         damping = 2 * self._gains.damping * bandwidth
         self._correction = bandwidth**2 * error + damping * self._velocity_error
 
-        mass = (self._model.arm.mass_matrix(position) + self._armature) * self._feedback_scale
         # Once settled, the integral stays as it is: an error that comes later is someone's hand.
         if settling and not self._touching:
             bound = _INTEGRAL_SHARE * self._envelope.size
@@ -188,6 +189,15 @@ class Fallback:
         travel = np.abs(end - np.array(self._ramp.at_time(0.0)[0]))
         self._given_way += (1.0 - math.exp(-dt / _YIELD_TIME)) * lag
         np.minimum(self._given_way, travel + _YIELD_TRAVEL, out=self._given_way)
+
+    def _slip(self, error: Vector, stiffness: Vector) -> Vector:
+        """Let the held pose follow an overpowered joint, which would else travel all the way back.
+
+        The error that is left still saturates the drive, so the joint resists no less.
+        """
+        longest = 2.0 * self._envelope.torque / stiffness
+        self._slipped = np.clip(self._slipped, error - longest, error + longest)
+        return error - self._slipped
 
     def _feed_forward(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
         rigid = self._arm.inverse_dynamics(position, velocity, acceleration)

@@ -36,6 +36,7 @@ class Supervisor:
         self._started_at: float | None = None
         self._last_seen = dict.fromkeys(_CALM_TIME, -float("inf"))
         self._last_stopping, self._last_stopping_at = 0, -float("inf")
+        self._shown, self._shown_at = Cause.INTERNAL, -float("inf")
         self._noticed_at: dict[Cause | None, float] = {}
         self.status = _WAITING
         self.notices: deque[str] = deque(maxlen=100)
@@ -54,8 +55,7 @@ class Supervisor:
         if mask & _STOPPING:
             self._last_stopping, self._last_stopping_at = mask & _STOPPING, now
             self._last_seen[State.HOLD] = now
-            if not self.status.stopped:
-                self.status = self.describe(foremost(mask & _STOPPING))
+            self._show(foremost(mask & _STOPPING), now)
             return
         if mask & _SLOWING:
             self._last_seen[State.CAUTIOUS] = now
@@ -74,7 +74,7 @@ class Supervisor:
         """Enter HOLD or FAULT. The first cause stays on show, unless this one is graver."""
         self._last_seen[status.state] = now
         if status.state > self.status.state:
-            self.status = status
+            self.status, self._shown, self._shown_at = status, Cause.INTERNAL, now
 
     def reset(self, now: float) -> None:
         """Leave HOLD or FAULT, or raise `RefusedError` while a cause lasts."""
@@ -99,6 +99,15 @@ class Supervisor:
         alarm = self._alarms[cause]
         joint = alarm.joint
         return explain(cause, alarm, self._arm.joints[joint], bool(self._arm.prismatic[joint]))
+
+    def _show(self, cause: Cause, now: float) -> None:
+        """A latched stop keeps its first cause. Any other shows one that lasts, contact first."""
+        outranked = cause <= Cause.WEIGHT_CHANGE < self._shown
+        superseded = outranked or now - self._shown_at >= _CALM_TIME[State.HOLD]
+        if not self.status.stopped or (superseded and not self._latching):
+            self.status, self._shown = self.describe(cause), cause
+        if cause == self._shown:
+            self._shown_at = now
 
     def _is_news(self, cause: Cause | None, now: float) -> bool:
         return now - self._noticed_at.get(cause, -float("inf")) >= _NOTICE_INTERVAL

@@ -54,3 +54,20 @@ def test_unfamiliar_motion_is_foretold_then_slowed_then_stopped_and_can_be_left(
 def test_resting_in_an_unfamiliar_pose_is_only_cautious(model):
     loop, _ = started(model, position=2.5)
     assert (loop.status.state, loop.status.reason) == (State.CAUTIOUS, Reason.DISAGREEMENT)
+
+
+def test_in_observe_mode_contact_outranks_doubt_for_as_long_as_it_lasts(model):
+    loop, twin = ControlLoop(model), Twin(model.arm, seed=1, position=[0.0, 0.0, 0.0])
+    twin.hold()
+    run(loop, twin, 1.5)
+    twin.follow([8.0], [[2.8, 0.0, 0.0]])
+    while not loop.status.stopped:
+        run(loop, twin, 0.01)
+        assert twin.time < 9.0
+    reasons = []
+    for extra in (0.0, 40.0, 0.0):
+        for _ in range(400):
+            state = twin.step()
+            loop.step(state.time, state.position, state.velocity, state.effort + extra)
+        reasons.append(loop.status.reason)
+    assert reasons == [Reason.DISAGREEMENT, Reason.CONTACT, Reason.DISAGREEMENT]

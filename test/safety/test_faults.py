@@ -136,3 +136,14 @@ def test_the_history_is_the_last_ten_seconds(rig):
     log = loop.history().log()
     assert (log.time[0], log.time[-1]) == pytest.approx((state.time - 10.0, state.time), abs=0.002)
     np.testing.assert_array_equal(log.effort[-1], state.effort)
+
+
+def test_a_joint_that_was_overpowered_does_not_travel_all_the_way_back(rig):
+    loop, twin = rig.start(limits={"torque": (5.0, *rig.arm.limits.effort[1:])})
+    loop.stop()
+    run(loop, twin, 1.0)
+    start, lever = twin.truth().position[0], twin.true_model().arm.tool_jacobian
+    twin.push(60.0 * lever(twin.truth().position)[:3, 0], 0.5)
+    path = np.array([twin.truth().position[0] - start for _ in ticks(loop, twin, 3.0)])
+    assert path.max() > 0.2
+    assert path.max() - path[-1] < 0.05

@@ -34,6 +34,7 @@ actions = st.one_of(
     st.tuples(st.just("drift"), st.lists(st.floats(-3, 3), min_size=3, max_size=3), vectors),
     st.tuples(st.just("state"), st.just(DT) | st.floats(), vectors, vectors, vectors),
     st.tuples(st.just("coast"), st.floats(0.0, 1.0)),
+    st.tuples(st.just("rest_after"), st.sampled_from([0.0, 0.1, 2.0, -2.0])),
     st.tuples(st.just("set_target"), vectors),
     st.tuples(st.just("follow"), st.floats(0.0, 2.0) | st.floats(), vectors),
     st.tuples(st.just("set_payload"), st.floats(0.0, 50.0).map(Payload)),
@@ -54,6 +55,11 @@ class Driver:
             self.position = self.position + DT * np.array(speed)
             self.state(DT, self.position, speed, effort)
 
+    def rest_after(self, gap):
+        self.state(gap + DT, self.position, [], [])
+        for _ in range(3):
+            self.drift([0.0, 0.0, 0.0], self.loop.model.arm.gravity_torque(self.position))
+
     def state(self, dt, position, velocity, effort):
         stamp = self.time + dt
         self.time = stamp if abs(dt) < 10.0 else self.time
@@ -71,6 +77,9 @@ class Driver:
             getattr(self if hasattr(self, name) else self.loop, name)(*arguments)
         assert self.loop.status.stopped or not stopped or name == "reset"
         assert self.loop.status.reason != Reason.INTERNAL
+        doubt = self.loop.uncertainty()
+        estimates = [*self.loop.trusted_payload(), self.loop.payload().mass_stddev]
+        assert np.isfinite([*estimates, *doubt.external_torque, *doubt.contact_threshold]).all()
 
     def _check(self, command, elapsed):
         # A stamp that tells nothing counts as the longest step that the rate limit allows for.
