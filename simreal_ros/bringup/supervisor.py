@@ -2,20 +2,16 @@
 
 import logging
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from threading import Event
 from typing import IO
 
 from simreal_ros.bringup.description import NodeSpec, System
+from simreal_ros.bringup.signals import interruption
 from simreal_ros.errors import require_extra
 
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PATIENCE = 15.0  # s for a node to exit
 
 logger = logging.getLogger(__name__)
@@ -93,15 +89,3 @@ class Supervisor:
                 else:
                     logger.warning("The %s node does not exit, and is killed.", node.name)
                     process.kill()
-
-
-@contextmanager
-def interruption() -> Iterator[Event]:
-    """Meanwhile, Ctrl-C and its like only set the event."""
-    interrupted = Event()
-    before = [signal.signal(number, lambda *_: interrupted.set()) for number in _ENDING_SIGNALS]
-    try:
-        yield interrupted
-    finally:
-        for number, handler in zip(_ENDING_SIGNALS, before, strict=True):
-            signal.signal(number, handler)

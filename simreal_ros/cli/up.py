@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from simreal_ros.bringup.description import System, describe
-from simreal_ros.bringup.supervisor import Supervisor, interruption
+from simreal_ros.bringup.signals import interruption
+from simreal_ros.bringup.supervisor import Supervisor
 from simreal_ros.cli import output
 from simreal_ros.cli.options import ConfigOption, ModelOption, NamespaceOption, UrdfOption
 from simreal_ros.errors import CheckFailedError, InputError, RefusedError

@@ -87,7 +87,7 @@ class Commander(Observer):
         """Do one short job that can wait for the command. Returns whether more is waiting."""
         if self._unanswered and self._may_answer():
             state, self._unanswered = self._unanswered, None
-            super()._on_state(state)
+            self._answer(state)
         if not self._failed:
             return super().update()
         self._clock.update()
@@ -101,11 +101,18 @@ class Commander(Observer):
 
     def _on_state(self, state: ArmState) -> None:
         self._clock.update()
-        if not self._gate.open:
-            self._gate.see(state.time - (self._feed.previous or state).time, self._clock.now)
+        self._gate.see(state.time - (self._feed.previous or state).time, self._clock.now)
         self._unanswered = None if self._may_answer() else state
         if self._unanswered is None:
-            super()._on_state(state)
+            self._answer(state)
+        elif state.stamp == self._output.answered and self._gate.simulator_waits(self._clock.now):
+            self._gate.wait_anew(self._clock.now)
+            self._send(self._output.last)  # DDS has lost it while it connected
+
+    def _answer(self, state: ArmState) -> None:
+        if not self._gate.open:
+            self._gate.wait_anew(self._clock.now)
+        super()._on_state(state)
 
     def _may_answer(self) -> bool:
         if self._clock.longest_pause > self._long_pause:
@@ -130,7 +137,7 @@ class Commander(Observer):
             torque = self._loop.step(state.time, state.position, state.velocity, state.effort)
         else:
             torque = self._brake.step(dt) if (dt := self._brake.see(state)) else None
-        if torque is None and not self._loop.status.stopped:
+        if torque is None and self._loop.status.state != State.FAULT:
             self._ownership.decline()
         elif state.stamp != self._ownership.answered_by_watchdog:
             self._send(torque)
@@ -148,6 +155,8 @@ class Commander(Observer):
 
     def _keep_watch(self, now: float) -> None:
         super()._keep_watch(now)
+        if self._gate.open and not self._loop.status.stopped and (cause := self._gate.fallen()):
+            self._loop.stop(Reason.STALE_STATE, cause)
         stopped = self._failed or self._loop.status.stopped
         at_rest = stopped and (self._brake if self._failed else self._loop).at_rest
         self._ownership.at_rest = at_rest

@@ -58,6 +58,10 @@ class ControllerSwitch:
         """Whether a request is on its way."""
         return self._pending is not None
 
+    def missing(self) -> list[str]:
+        """The service that switches, if nobody offers it."""
+        return [] if self._switch.service_is_ready() else [self._switch.srv_name]
+
     def request(self, controller: str) -> None:
         """Have `controller` run in place of the other, unless it is known to."""
         if controller != self.wanted and (controller != self.active or self.wanted):

@@ -1,5 +1,6 @@
 """The loop on ROS topics, in observe mode. `Commander` adds what control mode needs."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -151,7 +152,6 @@ class Observer:
 
     def _on_malformed(self, cause: str) -> None:
         self._statistics.rejected_states += 1
-        self._log.warning(cause, subject="state")
         self._send(self._loop.reject_state(cause))
 
     def _check_freshness(self, now: float) -> None:
@@ -188,7 +188,19 @@ class Observer:
             self._incidents.save(self._loop.history().log, status.reason.value)
 
     def _problems(self) -> list[str]:
-        return [f"Nobody offers {name}, which a fallback needs." for name in self._robot.missing()]
+        missing = self._robot.missing() + (self._switch.missing() if self._switch else [])
+        problems = [f"Nobody offers {name}, which a fallback needs." for name in missing]
+        if self._parameters.mode == "observe" and self._feed.newest and not self._has_effort:
+            problems.append(
+                f"{self._feed.topic} lacks the effort of one or more joints, so neither payload "
+                "nor contact can be seen. Have the driver report it."
+            )
+        return problems
+
+    @property
+    def _has_effort(self) -> bool:
+        effort = self._feed.newest.effort if self._feed.newest else None
+        return effort is not None and any(effort) and math.isfinite(sum(effort))
 
     def _hindrance(self) -> str:
         """Why the arm cannot be moved now, beside the loop's own reasons."""

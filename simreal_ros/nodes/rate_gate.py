@@ -8,6 +8,7 @@ from simreal_ros.errors import RefusedError
 from simreal_ros.safety.states import Reason, State, Status
 
 _LONGEST_PERIOD = 1.25 / SLOWEST_CONTROL_RATE  # s, with room for jitter
+_FALLEN_PERIOD = 2.0 / SLOWEST_CONTROL_RATE  # s; one that is passed after the start stops the arm
 _SLOW_INTERVALS = 5
 _LOCKSTEP_WAIT = 0.15  # s on the steady clock
 
@@ -33,15 +34,26 @@ class RateGate:
             self._first_at = now
         if interval > 0.0:
             self._intervals.append(interval)
-            if self.refusal is None and interval <= _LONGEST_PERIOD:
+            if self.open or self.refusal:
+                return
+            if interval <= _LONGEST_PERIOD:
                 self.open = True
-            elif self.refusal is None and len(self._intervals) == _SLOW_INTERVALS:
+            elif len(self._intervals) == _SLOW_INTERVALS:
                 self.refusal = self._refuse(1.0 / median(self._intervals))
+
+    def fallen(self) -> str:
+        """Says so if the last intervals were all far too long; else empty."""
+        intervals = self._intervals
+        if len(intervals) < _SLOW_INTERVALS or min(intervals) <= _FALLEN_PERIOD:
+            return ""
+        return self._refuse(1.0 / median(intervals)).text
 
     def reset(self) -> None:
         """Withdraw a refusal, or raise `RefusedError` while the rate is still too low."""
         if self.refusal and median(self._intervals) > _LONGEST_PERIOD:
             raise RefusedError(self.refusal.text)
+        if cause := self.fallen():
+            raise RefusedError(cause)
         self.refusal = None
 
     def simulator_waits(self, now: float) -> bool:
@@ -49,6 +61,10 @@ class RateGate:
         if self._first_at is None or self._intervals:
             return False
         return now - self._first_at > _LOCKSTEP_WAIT
+
+    def wait_anew(self, now: float) -> None:
+        """The first state has been answered; only one that still comes much later was not heard."""
+        self._first_at = now
 
     def _refuse(self, rate: float) -> Status:
         return Status(

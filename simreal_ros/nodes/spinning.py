@@ -14,25 +14,26 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
+from simreal_ros.bringup.signals import ENDING_SIGNALS
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes.arguments import init_ros
-
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from simreal_ros.nodes.console import unblocked_console
 
 
 def run_node(main: Callable[[Event], None]) -> None:
     """Run `main` with rclpy initialised; our own errors end the process with one message.
 
-    SIGINT, SIGTERM and SIGHUP only set the event that `main` is given. ROS stays usable, so that
-    the node can stop the arm before it returns.
+    Ctrl-C and its like only set the event that `main` is given. ROS stays usable, so that the
+    node can stop the arm before it returns.
     """
     interrupted = Event()
-    for number in _ENDING:
+    for number in ENDING_SIGNALS:
         signal.signal(number, lambda *_: interrupted.set())
     logging.basicConfig(format="[%(levelname)s] %(message)s")
     try:
         init_ros(signal_handler_options=SignalHandlerOptions.NO)
-        main(interrupted)
+        with unblocked_console():
+            main(interrupted)
     except SimrealError as error:
         sys.stderr.write(f"error: {error}\n")
         sys.exit(2 if isinstance(error, InputError) else 1)
@@ -46,11 +47,11 @@ def run_node(main: Callable[[Event], None]) -> None:
 @contextmanager
 def interruptible() -> Iterator[None]:
     """For a long start-up, while there is nothing to stop: a signal ends the process at once."""
-    before = [signal.signal(number, lambda *_: sys.exit(0)) for number in _ENDING]
+    before = [signal.signal(number, lambda *_: sys.exit(0)) for number in ENDING_SIGNALS]
     try:
         yield
     finally:
-        for number, handler in zip(_ENDING, before, strict=True):
+        for number, handler in zip(ENDING_SIGNALS, before, strict=True):
             signal.signal(number, handler)
 
 

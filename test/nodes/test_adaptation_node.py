@@ -1,7 +1,9 @@
 """The adaptation node as a process, driven over DDS by a simulator that is not ours."""
 
 import math
+import os
 import signal
+import termios
 import time
 
 import numpy as np
@@ -206,6 +208,48 @@ def test_gains_change_at_run_time_and_bad_values_are_refused(arm):
     assert arm.call(topics.EXPECT_PAYLOAD).success
 
 
+def test_a_rate_that_falls_to_30_hz_stops_the_arm_for_as_long_as_it_lasts(arm):
+    def slow_step():
+        arm.step()
+        for _ in range(int(arm.twin.rate / 30)):
+            arm.twin.step(None)
+        arm.probe.spin_once(0.01)
+        return arm.state == SafetyStatus.HOLD
+
+    arm.probe.wait_until(slow_step, "HOLD")
+    assert arm.safety[-1].reason == "stale_state"
+    assert "is 29 Hz" in arm.call(topics.RESET).message
+
+
+def test_a_simulator_that_missed_the_first_command_gets_it_again(probe, processes):
+    arm = OutsideArm(probe)
+    processes.node("adaptation", CONTROL)
+    arm.wait_for_nodes()
+    first = arm.message()
+    probe.wait_until(lambda: arm.publish(first) or arm.collect(1), "a second command")
+    assert arm.commands[1] == pytest.approx(arm.commands[0])
+
+
+def test_neither_ctrl_s_nor_ctrl_z_freezes_the_loop_with_a_torque_in_force(probe, processes):
+    screen, terminal = os.openpty()
+    try:
+        arm = OutsideArm(probe)
+        node = processes.node("adaptation", CONTROL, stderr=terminal)
+        arm.start()
+        termios.tcflow(terminal, termios.TCOOFF)
+        arm.move(0.5, 1.0)
+        arm.run(0.4)
+        node.signal(signal.SIGTSTP)
+        arm.patience = 0.9
+        arm.run_until(lambda: not arm.step(), "the end of the commands")
+        assert arm.speed < 0.03
+        assert arm.state == SafetyStatus.HOLD
+        assert node.wait() == 0
+    finally:
+        os.close(screen)
+        os.close(terminal)
+
+
 def test_observe_mode_takes_its_urdf_from_the_topic_and_follows_a_looping_bag(probe, processes):
     description = probe.node.create_publisher(String, topics.ROBOT_DESCRIPTION, LATCHED)
     description.publish(String(data=default_arm_path().read_text()))
@@ -225,6 +269,12 @@ def test_observe_mode_takes_its_urdf_from_the_topic_and_follows_a_looping_bag(pr
     assert arm.safety[-1].reason == "stale_state"
     arm.run_until(lambda: arm.state == SafetyStatus.NOMINAL, "the end of the FAULT")
     assert probe.node.count_publishers(f"{probe.namespace}/forward_effort_controller/commands") == 0
+
+    assert "lacks the effort" not in node.output
+    without_effort = arm.message()
+    without_effort.effort = []
+    arm.publish(without_effort)
+    node.wait_for_output("lacks the effort")
     node.signal(signal.SIGINT)
     assert node.wait() == 0
     assert "Traceback" not in node.output

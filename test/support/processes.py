@@ -16,7 +16,7 @@ PATIENCE = 120.0  # s. Only a failing test waits this long, so it can suit a loa
 class Process:
     """A child in a process group of its own, with stdout and stderr in one file."""
 
-    def __init__(self, command, log, env=None):
+    def __init__(self, command, log, env=None, stderr=None):
         self._log = log
         self._end_expected = False
         with log.open("wb") as file:
@@ -24,7 +24,7 @@ class Process:
                 [str(part) for part in command],
                 stdin=subprocess.DEVNULL,
                 stdout=file,
-                stderr=subprocess.STDOUT,
+                stderr=stderr or subprocess.STDOUT,
                 cwd=log.parent,
                 env=os.environ | {"PYTHONUNBUFFERED": "1"} | (env or {}),
                 start_new_session=True,
@@ -81,7 +81,7 @@ class Processes:
         self._namespace = namespace
         self._started = []
 
-    def node(self, name, parameters=None, *, namespace=None, ros_args=(), env=None):
+    def node(self, name, parameters=None, *, namespace=None, ros_args=(), env=None, stderr=None):
         """Start `simreal_ros.nodes.<name>`. Parameters may be nested, dotted, paths or arrays."""
         command = [sys.executable, "-m", f"simreal_ros.nodes.{name}", "--ros-args"]
         command += ["-r", f"__ns:={namespace or self._namespace}", *ros_args]
@@ -89,14 +89,14 @@ class Processes:
             file = self._folder / f"{len(self._started)}_{name}.yaml"
             file.write_text(yaml.safe_dump({"/**": {"ros__parameters": _plain(parameters)}}))
             command += ["--params-file", file]
-        return self.start(command, name, env)
+        return self.start(command, name, env, stderr)
 
     def simreal(self, *arguments, env=None):
         """Start `simreal` with these arguments."""
         return self.start([sys.executable, "-m", "simreal_ros", *arguments], "simreal", env)
 
-    def start(self, command, name="process", env=None):
-        process = Process(command, self._folder / f"{len(self._started)}_{name}.log", env)
+    def start(self, command, name="process", env=None, stderr=None):
+        process = Process(command, self._folder / f"{len(self._started)}_{name}.log", env, stderr)
         self._started.append((name, process))
         return process
 

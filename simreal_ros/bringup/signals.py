@@ -1,0 +1,22 @@
+"""The signals that ask for an orderly end."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event
+
+# A terminal sends Ctrl-Z and Ctrl-\ to the loop and its watchdog alike. Left to their defaults,
+# they would stop both at once, with the last torque in force.
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP, signal.SIGQUIT)
+
+
+@contextmanager
+def interruption() -> Iterator[Event]:
+    """Meanwhile, Ctrl-C and its like only set the event."""
+    interrupted = Event()
+    before = [signal.signal(number, lambda *_: interrupted.set()) for number in ENDING_SIGNALS]
+    try:
+        yield interrupted
+    finally:
+        for number, handler in zip(ENDING_SIGNALS, before, strict=True):
+            signal.signal(number, handler)
