@@ -25,6 +25,7 @@ LONGEST_LINE = 1_000_000  # characters
 MOST_TITLE_LINES = 100
 
 _SEPARATORS = ",;\t| "
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #DIV/0! or #N/A
 _BLOCK_CHARACTERS = 8_000_000
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or a zip archive. Save or unpack it as CSV",
@@ -209,7 +210,7 @@ class _Table:
             with suppress(ValueError):
                 return [float(cells[cell]) for cell in self._wanted]
         where = f"{self._source}, line {number}"
-        if _is_blank(line) or line.lstrip().startswith("#"):
+        if _is_blank(line) or _COMMENT.match(line):
             return None
         if self._is_text(cells):
             _logger.warning("%s is not a sample and was left out: %r", where, line.strip()[:60])

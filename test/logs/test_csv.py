@@ -113,6 +113,12 @@ def test_a_hole_drops_the_row_only_if_it_is_in_a_position(read, caplog):
     assert "1 sample(s) dropped for a missing time or position" in caplog.text
 
 
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#NAME?"])
+def test_a_spreadsheets_error_for_a_time_is_not_taken_for_a_comment(read, caplog, error):
+    assert_clean(read(CLEAN.replace(f"{TIME[3]:.6f}", error, 1)), np.delete(TABLE, 3, axis=0))
+    assert caplog.records
+
+
 def test_a_missing_velocity_is_derived(read):
     table = np.column_stack([TIME, 2 * TIME, np.where(np.arange(12) == 4, np.nan, 2.0)])
     np.testing.assert_allclose(read(text(table, "time,a/position,a/velocity"), None).velocity, 2.0)
