@@ -1,6 +1,6 @@
 """What one tick costs, beside one `pin.rnea` call in the same run.
 
-    python benchmarks/tick.py [--model DIR]
+    python benchmarks/tick.py
 
 A twin's states are recorded in closed loop, then given to a fresh loop, which so does exactly the
 same work with no simulator between its ticks. Every guard is on, and the ensemble has five members.
@@ -31,12 +31,12 @@ from simreal_ros.simulation.twin import Twin
 _START, _TICKS, _TURN = 1100, 30_000, 500  # states before the motion, in it, and in a row
 
 
-def tick_times(model: ArmModel, payload: Payload) -> Iterator[Vector]:
+def tick_times(rig: Rig, payload: Payload) -> Iterator[Vector]:
     """The durations of a loop's ticks along a trajectory, in s, a turn at a time."""
-    settings = LoopSettings(mode="control")
-    twin = Twin(model.arm, seed=FIRST_REPORTED_SEED)
+    model, settings = rig.model, LoopSettings(mode="control")
+    twin = Twin(rig.arm, rig.profile, rig.seed)
     twin.set_payload(payload)
-    motion = sines(twin.truth().position, _TICKS / twin.rate, FIRST_REPORTED_SEED)
+    motion = sines(twin.truth().position, _TICKS / twin.rate, rig.seed)
     states, loop = [], ControlLoop(model, settings)
     for index in range(_START + _TICKS):
         if index == _START:
@@ -87,7 +87,7 @@ def parts(model: ArmModel) -> dict[str, float]:
     return {name: float(np.median(values)) for name, values in times.items()}
 
 
-def chain(count: int, folder: Path) -> ArmModel:
+def chain(count: int, folder: Path) -> Rig:
     """A calibrated arm of `count` like joints, 0.9 m long."""
     length, mass = 0.9 / count, 14.0 / count
     links = "".join(
@@ -106,7 +106,8 @@ def chain(count: int, folder: Path) -> ArmModel:
     prior = ArmModel.from_urdf(path)
     twin = Twin(prior.arm, seed=FIRST_REPORTED_SEED)
     motions = [sines(twin.truth().position, 10.0, seed) for seed in range(3)]
-    return calibrate([record(twin, m.time, m.position) for m in motions], prior).model
+    logs = [record(twin, motion.time, motion.position) for motion in motions]
+    return Rig(prior.arm, "rigid", FIRST_REPORTED_SEED, calibrate(logs, prior).model)
 
 
 def help_time() -> float:
@@ -134,12 +135,12 @@ def _logged(function: Callable[..., object], times: list[float]) -> Callable[...
 def main() -> None:
     """Print the times, and their ratios."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", type=Path, help="of the first reported rigid twin, to save time")
-    path = parser.parse_args().model
-    model = ArmModel.load(path) if path else Rig.calibrated(FIRST_REPORTED_SEED).model
+    parser.add_argument("--keep-in", type=Path, help="a folder in which calibrations are reused")
+    rig = Rig.calibrated(FIRST_REPORTED_SEED, keep_in=parser.parse_args().keep_in)
+    model = rig.model
     with tempfile.TemporaryDirectory() as folder:
         runs = {
-            "tick": tick_times(model, TWO_KILOGRAMS),
+            "tick": tick_times(rig, TWO_KILOGRAMS),
             "tick, chain of 7": tick_times(chain(7, Path(folder)), Payload()),
             "tick, chain of 14": tick_times(chain(14, Path(folder)), Payload()),
             "`pin.rnea`": rnea_times(model),

@@ -171,6 +171,7 @@ class ControlLoop:
 
     def set_payload(self, payload: Payload) -> None:
         """Say what the tool carries from now on. A clear contradiction is weighed anew."""
+        payload.check_size()
         if payload.mass > self.envelope.payload:
             raise InputError(
                 f"A payload of {payload.mass:g} kg is above the rated {self.envelope.payload:.3g} "

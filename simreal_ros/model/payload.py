@@ -49,6 +49,20 @@ class Payload:
         moment = (axes * np.maximum(spreads, 0.0)) @ axes.T
         return cls(mass, center, np.trace(moment) * np.eye(3) - moment)
 
+    def check_size(self) -> None:
+        """Refuse a body too far from the tool, or too large, to be meant: likely millimetres."""
+        distance = float(np.linalg.norm(self.center))
+        if distance > _FURTHEST:
+            raise InputError(
+                f"The payload's centre is {distance:g} m from the tool frame; more than "
+                f"{_FURTHEST:g} m is not believed. Give it in metres."
+            )
+        if np.trace(self.inertia) / 2 > self.mass * _FURTHEST**2:
+            raise InputError(
+                f"The payload's inertia puts its {self.mass:g} kg more than {_FURTHEST:g} m from "
+                "its centre, which is not believed. Give it in kg m^2."
+            )
+
     @property
     def parameters(self) -> Vector:
         """(m, mc, Ixx, Ixy, Iyy, Ixz, Iyz, Izz) about the tool frame's origin, shape (10,)."""

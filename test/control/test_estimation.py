@@ -155,6 +155,11 @@ def test_a_told_payload_is_carried_at_once(rig):
     assert loop.payload().mass == pytest.approx(2.0, abs=0.1)
     with pytest.raises(InputError, match="rated"):
         loop.set_payload(Payload(200.0))
+    with pytest.raises(InputError, match="in metres"):
+        loop.set_payload(Payload.point(1.0, (0.0, 0.0, 50.0)))
+    with pytest.raises(InputError, match=r"in kg m\^2"):
+        loop.set_payload(Payload(1.0, np.zeros(3), 400.0 * np.eye(3)))
+    assert loop.payload().mass == pytest.approx(2.0, abs=0.1)
 
 
 def test_observe_mode_weighs_an_unannounced_payload_by_itself(rig):
