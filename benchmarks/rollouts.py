@@ -1,9 +1,9 @@
 """The fit without effort, the speed of its gradients, and the gap that rollouts show.
 
     python benchmarks/rollouts.py torque worn servo payload gears speed [--seeds 5]
-    python benchmarks/rollouts.py real
+    python benchmarks/rollouts.py real currents
 
-All but `real` use simulated twins, which play the quick excitation plan. The fit is given their
+The first six use simulated twins, which play the quick excitation plan. The fit is given their
 positions and commands, and neither effort nor velocity. For the real arms, see docs/data.md.
 """
 
@@ -208,10 +208,30 @@ def real(*_: object) -> None:
     print_table(header, [row for name in CUTOFFS for row in _real_gap(name)])
 
 
-def _real_gap(name: str) -> Iterator[list[str]]:
+def currents(*_: object) -> None:
+    """Both fits on the real arms that report motor torque, which stands in for their commands."""
+    rows = []
+    for name in ("ur10", "tx40"):
+        prior, (training,), held_out = _real_logs(name)
+        sent = replace(training, command=training.effort, effort=None)
+        results = (
+            calibrate([training], prior, residual=False, validation=[held_out]),
+            calibrate_by_rollouts([sent], prior, residual=False, validation=[held_out]),
+        )
+        errors = [result.validation.summary() for result in results]
+        figures = (errors[0]["rmse_urdf"], *(error["rmse_physics"] for error in errors))
+        rows.append([name, *(f"{figure:.2f}" for figure in figures)])
+    print_table(("held-out torque RMSE, Nm", "URDF", "--fit effort", "--fit rollout"), rows)
+
+
+def _real_logs(name: str) -> tuple[ArmModel, list[JointLog], JointLog]:
     prior = ArmModel.from_urdf(DATA / name / f"{name}.urdf")
     training = [read_log(path, prior.joints) for path in sorted((DATA / name).glob("train*.csv"))]
-    held_out = read_log(DATA / name / "test.csv", prior.joints)
+    return prior, training, read_log(DATA / name / "test.csv", prior.joints)
+
+
+def _real_gap(name: str) -> Iterator[list[str]]:
+    prior, training, held_out = _real_logs(name)
     gap = position_gap([held_out], calibrate(training, prior).model)
     for row, horizon in enumerate(gap.horizons):
         errors = 1e3 * np.array([error[row] for error in gap.errors.values()])
@@ -225,7 +245,9 @@ def _spread(errors: Sequence[float], unit: str) -> str:
     return f"{np.median(errors):.2f} {unit} ({max(errors):.2f})" if len(errors) else ""
 
 
-CAMPAIGNS = {run.__name__: run for run in (torque, worn, servo, payload, gears, speed, real)}
+CAMPAIGNS = {
+    run.__name__: run for run in (torque, worn, servo, payload, gears, speed, real, currents)
+}
 
 
 def main() -> None:
@@ -238,7 +260,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED)
     parser.add_argument("--arm", choices=ARMS, default="default")
     options = parser.parse_args()
-    if "real" in options.campaigns and not DATA.is_dir():
+    if {"real", "currents"} & set(options.campaigns) and not DATA.is_dir():
         parser.error(f"No recordings in {DATA}: set SIMREAL_DATA (see docs/data.md).")
     for name in options.campaigns:
         CAMPAIGNS[name](options.arm, range(options.first_seed, options.first_seed + options.seeds))

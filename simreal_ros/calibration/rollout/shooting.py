@@ -15,8 +15,9 @@ from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.identification.columns import Key
 from simreal_ros.calibration.identification.equations import Belief
 from simreal_ros.calibration.rollout.derivatives import Derivatives
+from simreal_ros.calibration.rollout.inertia import inertia, inertia_slopes, weighing
 from simreal_ros.calibration.rollout.mechanism import STEP, Mechanism, Rollout
-from simreal_ros.calibration.rollout.unknowns import Unknowns
+from simreal_ros.calibration.rollout.unknowns import TIMING, Unknowns
 from simreal_ros.calibration.rollout.windows import Window
 from simreal_ros.errors import InputError
 
@@ -122,7 +123,7 @@ class Shooting:
             trial = self.trial(best.values + share * change, best.starts + share * restart)
             if trial.rollouts[0].mechanism.gears:
                 trial = self._restarted(trial, restarts, weights)
-            gain = self._cost(best, typical) - self._cost(trial, typical)
+            gain = self._cost(best, typical) - self._cost(self._reweighed(trial), typical)
             if gain > 0.0:
                 self.best, self.settled = trial, gain < _SETTLED * weights.size
                 return
@@ -151,7 +152,9 @@ class Shooting:
             gram[:] = 0.0
             return _Restart(np.zeros((size, len(gram))), np.zeros((size, error.size)))
         scale = np.tile(np.sqrt(weights / len(error)), len(error))[:, None]
-        state, rest = np.hsplit(np.c_[self.jacobian(index), error.ravel()] * scale, [size])
+        system = np.c_[self.jacobian(index), error.ravel()]
+        system[:, size:-1] -= self._reweighing(index)
+        state, rest = np.hsplit(system * scale, [size])
         carried = self._carried(rollout)
         rest += state @ carried
         damping = np.diag(_state_steps(rollout.mechanism) ** -2.0)
@@ -160,6 +163,26 @@ class Shooting:
         gram[:] = rest.T @ rest - (rest.T @ state) @ restart
         gram[:-1, -1] += gram[:-1, :-1] @ self.best.values
         return _Restart(restart - carried, inverse * scale.T)
+
+    def _reweighing(self, index: int) -> Matrix:
+        """How a window's errors grow with the values through the inertia that weighs them."""
+        window, rollout = self.windows[index], self.best.rollouts[index]
+        keys = [*self.unknowns.dynamic_keys, *TIMING]
+        slopes = inertia_slopes(rollout.mechanism, window.position, keys)
+        moved = np.tensordot(self.best.errors[index], slopes, 1)
+        growth = weighing(rollout, window.position) @ moved
+        columns = growth.reshape(-1, growth.shape[2])
+        return self.unknowns.slopes(self.best.values, columns, window.loaded)
+
+    def _reweighed(self, trial: Trial) -> Trial:
+        """With the errors that its torques would give an arm of the best trial's inertia."""
+        errors = []
+        for window, error, *pair in zip(
+            self.windows, trial.errors, self.best.rollouts, trial.rollouts, strict=True
+        ):
+            old, new = (inertia(rollout.mechanism, window.position) for rollout in pair)
+            errors.append(error + error @ (new - old) @ weighing(pair[0], window.position).T)
+        return Trial(trial.values, trial.rollouts, errors)
 
     def _carried(self, rollout: Rollout) -> Matrix:
         """How a start moves with the values if the gears are to keep their torque.

@@ -139,6 +139,19 @@ def test_a_robot_that_adds_gravity_gives_its_friction_too(log):
     assert any("adds gravity" in warning for warning in result.warnings)
 
 
+def test_torque_that_the_model_lacks_does_not_pass_for_inertia():
+    drives = draw_hardware(ARM, "worn", seed=2, effects=("ripple",)).drives
+    rough = replace(drives, ripple=8 * drives.ripple, ripple_pitch=30.0)
+    options = RolloutOptions(gears=False)
+    log = played(replace(HARDWARE, drives=rough))
+    model = calibrate_by_rollouts([log], PRIOR, residual=False, options=options).model
+    found, true = (
+        np.diag(each.arm.mass_matrix(np.zeros(3)) + each.drive.armature_matrix)
+        for each in (model, HARDWARE.as_model())
+    )
+    assert found == pytest.approx(true, rel=0.012)  # plain position errors give 2 % too much
+
+
 def test_flexible_gears_show_their_stiffness_and_backlash():
     hardware = draw_hardware(ARM, "worn", seed=2, effects=("backlash", "elasticity"))
     options = RolloutOptions(seconds=3.0)

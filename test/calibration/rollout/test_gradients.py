@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from simreal_ros.calibration.identification.columns import Key
 from simreal_ros.calibration.rollout import Derivatives, Gears, HeldSignal, Mechanism, Servo
+from simreal_ros.calibration.rollout.inertia import inertia, inertia_slopes
 from simreal_ros.errors import InputError
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.drive import Drive, Motor
@@ -116,6 +118,16 @@ def test_the_gradient_of_a_cost_is_that_of_finite_differences(name):
         slope = difference(lambda x, key=key: cost(nudged(mechanism, key, x)), 1e-6)
         assert_close(gradient.parameters[place], slope)
     assert_close(gradient.state.sum(), difference(lambda x: cost(state=state + x)))
+
+
+def test_the_inertias_slopes_are_those_of_finite_differences():
+    mechanism, pose = rich(mixed_arm()), np.array([0.3, 0.1, -0.5])
+    keys = [Key(1, "armature"), Key(3, "armature"), Key(0, "viscous")]
+    exact = np.moveaxis(inertia_slopes(mechanism, pose, keys), 2, 0)
+    for slope, key in zip(exact, [(index, "link") for index in range(30)] + keys, strict=True):
+        assert_close(
+            slope, difference(lambda x, k=key: inertia(nudged(mechanism, k, x), pose), 1e-6)
+        )
 
 
 def test_inverse_dynamics_of_a_rollout_gives_its_torques_back():
