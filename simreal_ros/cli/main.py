@@ -4,6 +4,7 @@ A command is the typer-annotated function `run` of the module with its name. Onl
 is imported, so that `simreal --help` answers at once.
 """
 
+import gc
 import importlib
 import os
 import sys
@@ -34,6 +35,8 @@ BROKEN_PIPE = 141
 
 def main() -> None:
     """The entry point of `simreal`."""
+    # Matrices here are small: more threads only spin, which can triple the time of a command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.exit(dispatch(sys.argv[1:]))
 
 
@@ -70,7 +73,11 @@ def _run(name: str, options: list[str]) -> int:
     if name not in COMMANDS:
         raise UnknownNameError("command", name, COMMANDS)
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    command = importlib.import_module(f"simreal_ros.cli.{name}").run
+    gc.disable()  # Imports make many objects and no garbage.
+    try:
+        command = importlib.import_module(f"simreal_ros.cli.{name}").run
+    finally:
+        gc.enable()
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:
         typer.main.get_command(app).main(options, prog_name=f"simreal {name}")

@@ -81,9 +81,15 @@ class Columns:
         self._rows = rows
         self._load = load
         self._known: dict[tuple[Key, Motor], Column] = {}
+        self._of_form: dict[tuple[Key, Form], Column] = {}
         self._signals: dict[tuple[int, int], list[Matrix]] = {}
         ones = np.ones(len(rows.torque))
         self._offsets = [Column(Key(j, "offset"), j, {j: ones}) for j in range(load.shape[1])]
+
+    def keep_from(self, earlier: "Columns") -> None:
+        """Reuse the columns that were made for another load, and do not depend on it."""
+        known = earlier._known.items()  # noqa: SLF001
+        self._known |= {name: column for name, column in known if column.key.term != "load"}
 
     def of(self, forms: Sequence[Form]) -> list[Column]:
         """All columns of `forms`, in the order of `ArmModel.covariance`."""
@@ -108,9 +114,11 @@ class Columns:
         return {motor.joint: own} | ({motor.partner: motor.ratio * own} if motor.ratio else {})
 
     def _column(self, key: Key, form: Form) -> Column:
+        if (known := self._of_form.get((key, form))) is not None:
+            return known
         shape = form.shape
         fields = {name: getattr(shape, name) for name in _SHAPED_BY.get(key.term, ())}
         unit = Motor(shape.joint, shape.partner, shape.ratio, **fields, **{key.term: 1.0})
         if (key, unit) not in self._known:
             self._known[key, unit] = Column(key, shape.joint, self.torque(unit))
-        return self._known[key, unit]
+        return self._of_form.setdefault((key, form), self._known[key, unit])

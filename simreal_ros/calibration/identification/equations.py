@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.identification.columns import NON_NEGATIVE, Column
@@ -26,10 +26,10 @@ class Belief:
     def before(cls, prior: Prior, columns: Sequence[Column]) -> "Belief":
         """The prior in the layout of `columns`."""
         center, spread = np.array([column.prior(prior) for column in columns]).T
-        return cls(
-            np.r_[prior.model.arm.link_parameters.ravel(), center],
-            linalg.block_diag(prior.link_precision, np.diag(spread**-2.0)),
-        )
+        links = len(prior.link_precision)
+        precision = np.diag(np.concatenate([np.zeros(links), spread**-2.0]))
+        precision[:links, :links] = prior.link_precision
+        return cls(np.concatenate([prior.model.arm.link_parameters.ravel(), center]), precision)
 
     @property
     def covariance(self) -> Matrix:
@@ -42,8 +42,9 @@ class Belief:
         """The posterior, given the Gram matrix of the regressors with the torque as last column."""
         precision = self.precision + gram[:-1, :-1]
         surprise = gram[:-1, -1] - gram[:-1, :-1] @ self.mean
-        factor = linalg.cho_factor(precision, check_finite=False)
-        return Belief(self.mean + linalg.cho_solve(factor, surprise, check_finite=False), precision)
+        return Belief(
+            self.mean + lapack.dpotrs(_cholesky(precision), surprise, lower=1)[0], precision
+        )
 
     def pinned(self, parameters: np.ndarray, gram: Matrix) -> "Belief":
         """A copy in which the independent `parameters` (a mask) are zero whatever `gram` says."""
@@ -56,8 +57,16 @@ class Belief:
         step = after.mean - self.mean
         extended = np.append(after.mean, -1.0)
         misfit = extended @ gram @ extended + step @ self.precision @ step
-        shrinkage = np.linalg.slogdet(after.precision)[1] - np.linalg.slogdet(self.precision)[1]
-        return float(-(misfit + shrinkage) / 2)
+        shrinkage = np.diag(_cholesky(after.precision)) / np.diag(_cholesky(self.precision))
+        return float(-misfit / 2 - np.log(shrinkage).sum())
+
+
+def _cholesky(matrix: Matrix) -> Matrix:
+    """The factor is in the lower triangle. SciPy's wrappers would take as long as the work."""
+    factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0)
+    if failed:
+        raise np.linalg.LinAlgError("The precision is not positive definite.")
+    return np.asarray(factor)
 
 
 class Equations:
@@ -122,12 +131,12 @@ class Equations:
 def fitted_torque(rows: Rows, columns: Sequence[Column], parameters: Matrix) -> Matrix:
     """Nm, shape (rows, joints), from one vector of `parameters`, or from one for each fold."""
     links = rows.rigid.shape[2]
-    torque = np.empty_like(rows.torque)
+    torque = np.empty(rows.rigid.shape[:2])
     each = np.broadcast_to(parameters, (len(rows.folds), parameters.shape[-1]))
     for fold, values in zip(rows.folds, each, strict=True):
-        torque[fold] = (rows.rigid[:, fold] @ values[:links]).T
+        torque[:, fold] = rows.rigid[:, fold] @ values[:links]
     sizes = [fold.stop - fold.start for fold in rows.folds]
-    for column, values in zip(columns, each.T[links:], strict=True):
+    for column, values in zip(columns, each.T[links:].repeat(sizes, axis=1), strict=True):
         for joint, unit in column.values.items():
-            torque[:, joint] += np.repeat(values, sizes) * unit
-    return torque
+            torque[joint] += values * unit
+    return torque.T

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.identification.columns import Column, Columns, Form, Key
@@ -51,6 +52,11 @@ class Identified:
     prior: Prior
 
 
+# Thousands of small factorisations, for which the threads of BLAS only wait on each other.
+on_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+
+
+@on_one_thread
 def identify(rows: Rows, prior: ArmModel, progress: Callable[[float], None]) -> Identified:
     """Fit everything that is linear or nearly so, starting from the uncalibrated `prior`."""
     fit = Fit(rows, Prior.around(prior))
@@ -79,7 +85,7 @@ class Fit:
         self.equations = Equations(rows, np.ones_like(rows.torque) / spread**2)
         self.settle(rounds=2)
         self._find_shared_motors()
-        self._columns = self._new_columns()
+        self._update_load()
 
     @property
     def columns(self) -> list[Column]:
@@ -106,13 +112,13 @@ class Fit:
         selection.choose_friction()
         self.forms = selection.forms
         self.settle()
-        self._columns = self._new_columns()
+        self._update_load()
 
     def refine(self) -> None:
         """One Gauss-Newton step in what is not linear: the shapes, and the load on each gear."""
         self._solve(self.columns + shape_columns(self._columns, self._motors()))
         self.forms = refined(self.forms, self.values)
-        self._columns = self._new_columns()
+        self._update_load()
         self.settle(rounds=1)
 
     def result(self) -> Identified:
@@ -170,6 +176,10 @@ class Fit:
             if key.term in Motor.__annotations__:
                 fields[key.motor][key.term] = value
         return tuple(f.reshaped(**own).shape for f, own in zip(self.forms, fields, strict=True))
+
+    def _update_load(self) -> None:
+        earlier, self._columns = self._columns, self._new_columns()
+        self._columns.keep_from(earlier)
 
     def _new_columns(self) -> Columns:
         """Friction depends on the load, so its columns change with the links."""

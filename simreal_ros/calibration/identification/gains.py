@@ -12,7 +12,7 @@ import numpy as np
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.identification.columns import Column, Columns, Key
 from simreal_ros.calibration.identification.equations import Belief, fitted_torque
-from simreal_ros.calibration.identification.fit import Fit
+from simreal_ros.calibration.identification.fit import Fit, on_one_thread
 from simreal_ros.calibration.identification.prior import Prior
 from simreal_ros.calibration.identification.rows import Rows
 from simreal_ros.calibration.prediction import rigid_torque
@@ -62,6 +62,7 @@ class Gains:
         return replace(model, conventions=model.conventions.model_copy(update=scale))
 
 
+@on_one_thread
 def identify_gains(
     prior: ArmModel,
     empty: Sequence[Motion],
