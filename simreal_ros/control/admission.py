@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arrays import Matrix, Vector, joint_vector
-from simreal_ros.control.trajectory import Trajectory, infer_velocities, sample, sample_many
+from simreal_ros.control.trajectory import DENSE, Trajectory, infer_velocities, sample, sample_many
 from simreal_ros.errors import InputError
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.compiled import kernel
@@ -56,8 +56,11 @@ def admit(
     # The way to a first waypoint that is still ahead begins where the reference is.
     times[0] = now - origin if current[1].any() else max(now - origin, 0.0)
     knots[0] = current
-    if times[1] <= times[0] + 1e-6:
+    own_start = bool(times[1] <= times[0] + 1e-6)
+    if own_start:
         times, knots = times[1:], knots[1:]
+    elif len(times) > 2 and times[1] - times[0] < DENSE:
+        _ease_start(times, knots, envelope, inferred=inferred)
     if len(times) == 1:
         times, knots = np.r_[times, times + _CHECK_INTERVAL], np.concatenate([knots, knots])
     curve = Curve(origin, times, knots, trajectory.acceleration is not None)
@@ -75,7 +78,7 @@ def admit(
     for first in range(0, len(times) - 1, _SLICE):
         end = min(first + _SLICE, len(times) - 1)
         if inferred:
-            infer_velocities(times, knots, first, end + 1)
+            infer_velocities(times, knots, first, end + 1, own_start)
         kind, joint, time, value, limit = _find_excess(
             times, knots, curve.quintic, bounds, first, end
         )
@@ -150,6 +153,20 @@ def _unwrap(position: Matrix, current: Vector, arm: Arm) -> Generator[None, None
         if first:
             yield
         position[first : first + 16 * _SLICE] += 2 * np.pi * turns
+
+
+def _ease_start(times: Vector, knots: Matrix, envelope: Envelope, *, inferred: bool) -> None:
+    """Where the first waypoint is too near in time to be met gently, begin on its tangent.
+
+    The reference model then closes the gap, as it does for a waypoint at time 0.
+    """
+    span, (start, speed, _), (goal, arrival, _) = times[1] - times[0], knots[0], knots[1]
+    if inferred:
+        arrival = (knots[2, 0] - goal) / (times[2] - times[1])
+    miss = goal - start - span * (speed + arrival) / 2
+    harsh = 6 * np.abs(miss) / span**2 + np.abs(arrival - speed) / span > envelope.acceleration
+    tangent = np.clip(goal - span * arrival, envelope.lower, envelope.upper)
+    knots[0][:, harsh] = np.array([tangent, arrival, np.zeros_like(goal)])[:, harsh]
 
 
 def _check_first_point(

@@ -33,6 +33,7 @@ _log = logging.getLogger(__name__)
 
 _BAD_STATE_TIME = 0.02  # s of unusable states in a row that make a FAULT
 _FEWEST_BAD_STATES = 3
+_BREAKS = (Cause.GAP, Cause.BACKWARD_STAMP, Cause.JUMP)
 _TOUCHING = (Reason.CONTACT, Reason.STALL, Reason.TRACKING)
 
 
@@ -313,6 +314,9 @@ class ControlLoop:
             self._learning.weigh(STARTING_TIME)
             self._break_stream()
             return self.step(*state)
+        if cause in _BREAKS and self._tick.clock.period == 0.0:
+            self._break_stream()  # one state is no stream yet: a driver's first is often unset
+            return self.step(*state)
         if cause == Cause.GAP:
             self._fault(status)
             return self.step(*state)
@@ -342,6 +346,7 @@ class ControlLoop:
 
     def _break_stream(self) -> None:
         self._fresh, self._tick.clock.samples = True, 0
+        self._tick.reference.follow_arm()
 
     def _brake_blindly(self, elapsed: float) -> Vector | None:
         return self._tick.override(self._braking.coast(elapsed)) if self._braking else None

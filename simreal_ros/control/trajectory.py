@@ -9,6 +9,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.model.compiled import kernel
 
 MOST_POINTS = 2_000_000
+DENSE = 0.101  # s between waypoints, up to which they are samples of a motion
 _SPARSE = 0.2  # s between waypoints, from where a curve through them must not overshoot
 
 
@@ -19,7 +20,7 @@ class Trajectory:
     Attributes:
         time: s from the start, increasing, shape (points,).
         position: rad or m, shape (points, joints).
-        velocity: Same shape. Without it, the motion is smooth and ends at rest.
+        velocity: Same shape. Without it, the motion is smooth, and sparse waypoints end at rest.
         acceleration: Same shape; it needs `velocity`.
         start: A stamp on the joint states' clock, s. None means now.
     """
@@ -92,8 +93,12 @@ def sample_many(times: Vector, knots: Matrix, quintic: bool, at: Vector) -> tupl
 
 
 @kernel
-def infer_velocities(times: Vector, knots: Matrix, first: int, end: int) -> None:
-    """Fill in the velocities of the inner waypoints `first` to `end` from their neighbours."""
+def infer_velocities(times: Vector, knots: Matrix, first: int, end: int, own_start: bool) -> None:
+    """Fill in the velocities of the waypoints `first` to `end` from their neighbours.
+
+    Dense waypoints may begin and end in motion: no arm could start or stop within one of their
+    segments. The first is left alone unless it is the trajectory's `own_start`.
+    """
     for point in range(max(first, 1), min(end, len(times) - 1)):
         before, after = times[point] - times[point - 1], times[point + 1] - times[point]
         for joint in range(knots.shape[2]):
@@ -105,3 +110,7 @@ def infer_velocities(times: Vector, knots: Matrix, first: int, end: int) -> None
                 onward = arriving * leaving > 0.0
                 velocity = 2 * arriving * leaving / (arriving + leaving) if onward else 0.0
             knots[point, 1, joint] = velocity
+            if point == 1 and own_start and max(before, after) < DENSE:
+                knots[0, 1, joint] = 2 * arriving - velocity
+            if point == len(times) - 2 and max(before, after) < DENSE:
+                knots[-1, 1, joint] = 2 * leaving - velocity

@@ -37,7 +37,7 @@ def watch_contact(
         spread: How far each payload parameter may plausibly change, shape (10,).
         most_lost: The most mass that can have gone, kg. A stronger lift is no weight.
         weighing: Whether a change of weight is expected, and so excused.
-        work: Scratch space, shape (joints, joints + 1).
+        work: Scratch space, shape (joints or more, joints + 1).
         alarms: Where the figures go.
     """
     worst, worst_ratio = 0, 0.0
@@ -85,7 +85,7 @@ def _fit_weight(
 @kernel
 def _solve_in_place(system: Matrix) -> None:
     """Gauss-Jordan on [A | b] for a positive definite A. np.linalg.solve would allocate."""
-    count = system.shape[0]
+    count = system.shape[1] - 1
     for pivot in range(count):
         for column in range(count, pivot - 1, -1):
             system[pivot, column] /= system[pivot, pivot]

@@ -11,11 +11,14 @@ from simreal_ros.safety.alarms import Alarm, Cause, trip
 from simreal_ros.safety.envelope import Envelope
 
 LONGEST_GAP = 0.25  # s
+_LONGEST_PERIOD = 5.0  # s
 _SHORTEST_STEP = 1e-6  # s
 _FARTHEST = 1e6  # rad
 _JUMP = 0.02  # rad, beyond what the joint's speed explains
 _FROZEN_SPEED = 0.05  # rad/s
-_FROZEN_TRAVEL = 0.01  # rad that the reported speed claims while the position stays
+_FROZEN_TRAVEL = (
+    0.01  # rad that the reported speed claims, without a pause, while the position stays
+)
 _FROZEN_SAMPLES = 4
 _FROZEN_TORQUE = 0.04  # share of the drive's size by which the command moves and effort does not
 _ANSWER_TIME = 0.015  # s in which effort follows a command
@@ -58,7 +61,8 @@ class Clock:
     last_seen: float  # the latest stamp, of a usable state or not
     since_seen: float
     ignored_for: float  # while nothing in the state answers the command
-    period: float  # the usual dt
+    period: float  # the usual dt; 0 until there has been one
+    first_gap: float  # the last dt that was too long to be believed as the first
     samples: int  # since the stream began or was broken
     age: float  # likewise
     has_effort: bool
@@ -120,7 +124,10 @@ def _check_sequence(
     if dt < _SHORTEST_STEP:
         return trip(alarms, Cause.REPEATED_STAMP, 0, 0.0, 0.0)
     longest = max(LONGEST_GAP, 5.0 * clock.period)
-    if clock.since_seen > longest and clock.period > 0.0:
+    if clock.period == 0.0:  # only a second long step shows that the states are that slow
+        longest = min(max(longest, 2.0 * clock.first_gap), _LONGEST_PERIOD)
+        clock.first_gap = clock.since_seen
+    if clock.since_seen > longest:
         return trip(alarms, Cause.GAP, 0, clock.since_seen, longest)
     frozen = _check_frozen(joints, clock, alarms)
     if frozen:
@@ -142,12 +149,11 @@ def _check_frozen(joints: Sequence[Sensed], clock: Clock, alarms: Sequence[Alarm
     for index, joint in enumerate(joints):
         step = _step(joint)
         joint.unchanged_samples = joint.unchanged_samples + 1 if step == 0.0 else 0
-        if step != 0.0:
-            joint.unseen_travel = 0.0
-        elif abs(joint.reported_velocity) > _FROZEN_SPEED:
-            joint.unseen_travel += abs(joint.reported_velocity) * clock.period
+        claimed = joint.reported_velocity if abs(joint.reported_velocity) > _FROZEN_SPEED else 0.0
+        travel = joint.unseen_travel + claimed * clock.period
+        joint.unseen_travel = travel if step == 0.0 and claimed != 0.0 else 0.0
         stuck = joint.unchanged_samples >= _FROZEN_SAMPLES
-        if stuck and joint.unseen_travel > _FROZEN_TRAVEL:
+        if stuck and abs(joint.unseen_travel) > _FROZEN_TRAVEL:
             defect = trip(alarms, Cause.FROZEN, index, joint.unchanged_samples * clock.period, 0.0)
         all_unchanged &= step == 0.0 and joint.reported_effort * joint.effort_scale == joint.effort
         unfelt = abs(joint.command - joint.command_when_fresh)
@@ -172,6 +178,8 @@ def _advance_clock(clock: Clock, stamp: float) -> None:
         clock.dt = stamp - clock.stamp
         clock.age += clock.dt
         weight = max(1.0 / clock.samples, 0.01)
+        if clock.samples == 2 and clock.period > 3.0 * clock.dt:
+            weight = 1.0  # states are often lost while a connection is made
         usual = clock.dt if clock.samples == 1 else min(clock.dt, 3.0 * clock.period)
         clock.period += weight * (usual - clock.period)
     clock.stamp = stamp

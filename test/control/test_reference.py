@@ -59,6 +59,16 @@ def test_sparse_positions_are_not_overshot():
     assert position.min() > -1e-4
 
 
+@pytest.mark.parametrize(("first", "offset"), [(0.0, 0.0), (0.01, 0.0), (0.01, 0.02)])
+def test_dense_positions_may_begin_and_end_in_motion_and_beside_the_arm(first, offset):
+    arm, time = Ideal(), np.arange(first, 2.005, 0.01)
+    arm.loop.follow(Trajectory(time, np.outer(offset + 0.3 * np.sin(1.5 * time), [1, -1])))
+    states = arm.run(3.0)[..., 0]
+    assert states[499, 0] == pytest.approx(offset + 0.3 * np.sin(1.5), abs=1e-5)
+    assert states[-1, 0] == pytest.approx(offset + 0.3 * np.sin(3.0), abs=1e-5)
+    assert np.abs(np.diff(states[:, 1])).max() < 1.1 * arm.loop.envelope.acceleration[0] * DT
+
+
 @pytest.mark.parametrize("start", [0.5, -0.05])
 def test_the_stamp_sets_the_start(start):
     arm, time = Ideal(), np.linspace(0.0, 2.0, 101)

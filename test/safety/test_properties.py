@@ -154,3 +154,31 @@ def test_observe_mode_does_not_latch_and_starts_over_when_a_bag_loops():
     assert loop.status.state == State.NOMINAL
     loop.step(0.0, *state)
     assert loop.status.state == State.STARTING
+
+
+@pytest.mark.parametrize(
+    ("stamp", "position"), [(0.0, None), (2e9, None), (1.7e9 - 0.2, None), (1.7e9 - DT, [0, 0, 0])]
+)
+def test_a_first_state_that_was_unset_or_came_alone_is_forgotten(stamp, position):
+    loop, pose = ControlLoop(MODELS[0], LoopSettings(mode="control")), Driver(MODELS[0]).position
+    state = pose, np.zeros(3), MODELS[0].arm.gravity_torque(pose)
+    loop.step(stamp, position or pose, *state[1:])
+    assert all(loop.step(1.7e9 + tick * DT, *state) is not None for tick in range(700))
+    assert loop.status.state == State.STARTING
+    assert loop.tracking().reference_position == pytest.approx(pose)
+    assert loop.tracking().bandwidth == pytest.approx(30.0, abs=1.0)
+
+
+def test_a_slow_log_is_a_stream_too():
+    loop, pose = ControlLoop(MODELS[0]), np.array([0.1, 0.5, -0.2])
+    for second in range(6):
+        loop.step(float(second), pose, np.zeros(3), MODELS[0].arm.gravity_torque(pose))
+    assert loop.status.state == State.NOMINAL
+
+
+def test_noise_in_the_speed_of_a_resting_joint_is_no_frozen_state():
+    loop, (pose, _, effort) = resting_loop("observe")
+    random = np.random.default_rng(0)
+    for tick in range(1500, 6000):
+        loop.step(tick * DT, pose, random.normal(0.0, 0.03, 3), effort)
+        assert loop.status.state != State.FAULT
