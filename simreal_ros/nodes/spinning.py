@@ -41,6 +41,9 @@ def run_node(main: Callable[[Event], None]) -> None:
         sys.stderr.write(f"error: {error}\n")
         sys.exit(2)
     finally:
+        # launch repeats a terminal's Ctrl-C, and Python drops its handlers while it exits.
+        for number in ENDING_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         rclpy.try_shutdown()
 
 
