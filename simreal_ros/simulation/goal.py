@@ -39,6 +39,7 @@ class MovingGoal:
         return position, way * 30.0 * (share * (1.0 - share)) ** 2 / self._duration
 
     def _begin_move(self, time: float) -> None:
-        self._since, self._start, self._end = time, self._end, self._random.uniform(*self._bounds)
+        self._since, self._start = time, self._end
+        self._end = np.asarray(self._random.uniform(*self._bounds))
         needed = _PEAK_OVER_MEAN * np.max(np.abs(self._end - self._start) / self._top_speed)
         self._duration = max(_SHORTEST_MOVE, float(needed))

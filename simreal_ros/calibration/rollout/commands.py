@@ -68,7 +68,7 @@ class Commanded:
             weight = np.array([model.robots_own_arm.gravity_torque(pose) for pose in position])
             self._weight = HeldSignal.sampled(time, weight)
         asked = np.abs(sent + own + weight)
-        self.saturated: Mask = (asked > model.arm.limits.effort).any(axis=1)
+        self.saturated: Mask = np.asarray((asked > model.arm.limits.effort).any(axis=1))
 
     def input(self, start: float, dt: float, steps: int, timing: Timing) -> Matrix:
         """The torque for a rollout, then its slope by each of `timing`: (4, steps, joints)."""

@@ -200,6 +200,7 @@ def _correction(corrector: "Corrector", motion: Motion, row: int) -> Feedback:
     corrector.reset()
     for past in range(max(row - round(motion.rate), 0), row):
         corrector.step(1 / motion.rate, motion.position[past], motion.velocity[past])
+    elapsed = 1 / motion.rate
 
     def feedback(position: Vector, velocity: Vector) -> Vector:
         nonlocal elapsed
@@ -207,5 +208,4 @@ def _correction(corrector: "Corrector", motion: Motion, row: int) -> Feedback:
         elapsed = _STEP
         return -corrector.correction
 
-    elapsed = 1 / motion.rate
     return feedback

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pinocchio as pin
@@ -129,7 +130,7 @@ class Mechanism:
         return applied
 
     @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
+    def _tables(self) -> tuple[Any, Any]:
         joints = table(Joint, len(self.arm.joints))
         fill(joints, offset=self.drive.offset, **(vars(self.gears) if self.gears else {}))
         if self.servo:

@@ -118,7 +118,7 @@ class Unknowns:
         return [key for key in self.keys if key not in TIMING]
 
     @property
-    def of_model(self) -> Vector:
+    def of_model(self) -> np.ndarray:
         """The places of the rows of `ArmModel.covariance`."""
         return np.r_[: self._links, self._bodies : self.place(DELAY)]
 

@@ -83,9 +83,9 @@ def _add_bodies(world: ET.Element, arm: Arm, motors: list[Motor]) -> list[str]:
 
     skipped = [name for name, link in links.items() if not add_geoms(bodies[name], link, robot)]
     for joint in joints.values():
-        parent = link_of(joint, "parent")
-        if parent in skipped or robot.find("link/*/geometry") is None:
-            add_stick(bodies[parent], placement_of(joint).translation, _STICK_RADIUS * reach(arm))
+        link = link_of(joint, "parent")
+        if link in skipped or robot.find("link/*/geometry") is None:
+            add_stick(bodies[link], placement_of(joint).translation, _STICK_RADIUS * reach(arm))
     locked = [
         joint.attrib["name"]
         for joint in joints.values()

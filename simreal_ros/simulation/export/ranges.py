@@ -44,7 +44,7 @@ def export_ranges(sampler: ArmSampler) -> Document:
         "gravity": model.arm.gravity.tolist(),
         "gravity_tilt": _range(0.0, 0.0, sampler.tilt),
         "delay": _range(
-            np.mean(sampler.delay) if model.delay is None else model.delay, *sampler.delay
+            sum(sampler.delay) / 2 if model.delay is None else model.delay, *sampler.delay
         ),
         "lag": _range(model.lag, *sampler.lag),
         "velocity_lag": _range(0.0, *sampler.velocity_lag),
