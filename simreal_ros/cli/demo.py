@@ -29,7 +29,7 @@ def run(
     is reset, and is sent into unfamiliar motion. All traffic stays on this computer.
     """
     require_extra("all", "rclpy", "mujoco", "jax", "optax", "onnx")
-    from simreal_ros.demo import calibrating, controlling, results
+    from simreal_ros.demo import baseline, calibrating, controlling, results
     from simreal_ros.demo.stage import Stage
 
     started, folder = time.monotonic(), _new_folder(folder)
@@ -43,7 +43,7 @@ def run(
         bag = calibrating.record(stage, prior)
         held_out = calibrating.calibrate_from(stage, prior, bag, model).held_out
         story = controlling.run_loop(stage, model)
-        pid = controlling.run_pid(stage, model)
+        pid = baseline.run_pid(stage, model, story.tracking.pick_up)
     results.plot(story, pid, plot)
     rows = results.figures(held_out, story, pid)
     torque = {
@@ -67,7 +67,7 @@ def run(
     )
     output.result(
         f"\nCalibration cut the torque error from {torque['urdf']:.2f} to {torque['physics']:.2f} "
-        "Nm RMS. The PID has the same calibrated gravity and PD gains."
+        "Nm RMS. The PID has the same calibrated gravity and PD gains, and its best integral gain."
     )
     output.result(f"Plot: {plot}\nCalibration report: {model / 'report.html'}")
 

@@ -17,29 +17,19 @@ from simreal_ros.nodes import topics
 from simreal_ros.nodes.remote import Remote
 
 MASS = 2.0  # kg
+CENTER = (0.0, 0.0, 0.05)  # m in the tool frame
 PUSH = 20.0  # N
+PUSH_AT = 12.0  # s along the path
 HOLDING = 2.0  # s of HOLD over which drift is measured
+SETTLED = 1.0  # s after the pick-up
 
-_CENTER = (0.0, 0.0, 0.05)  # m in the tool frame
-_PICK_UP_AT, _PUSH_AT, _PATH_END = 5.0, 12.0, 20.0  # s along the path
+_PICK_UP_AT, _PATH_END = 5.0, 20.0  # s along the path
 _PUSHING, _SETTLING = 0.5, 1.5  # s
 _LEAD = 1.0  # s from sending a trajectory to its start
 _AMPLITUDE = 0.3  # rad
 _FREQUENCIES = (0.23, 0.31, 0.37, 0.29, 0.43, 0.41, 0.47)  # Hz
 _STRAY = (2.0, 0.0, 1.8, 0.0, 1.8, 0.0, 0.0)  # rad from where the path began
 _STRAY_SPEED = 0.9  # rad/s
-
-# The same loop, model and PD gains, left with gravity and an integral term. It has no monitors.
-_PID = {
-    "feed_forward.dynamics": False,
-    "feed_forward.corrector": False,
-    "feed_forward.estimator": False,
-    "feed_forward.integral_gain": 20.0,  # Least error is at 16 to 24; 32 is unstable with 2 kg.
-    "adaptation.rate": 0.0,
-    "monitor.tracking_error": 1.0,
-    "monitor.contact_scale": 100.0,
-    "monitor.disagreement_scale": 1e6,
-}
 
 
 @dataclass(frozen=True)
@@ -55,6 +45,16 @@ class Tracking:
     time: Vector
     error: Matrix
     pick_up: float
+
+    @classmethod
+    def along(cls, path: Waypoints, time: Vector, position: Matrix, pick_up: float) -> "Tracking":
+        """From the encoders' `position` at each `time`."""
+        return cls(time, CubicSpline(path.time, path.position)(time) - position, pick_up)
+
+    @property
+    def loaded_error(self) -> float:
+        """RMS once the payload has settled, rad."""
+        return float(np.sqrt(np.mean(self.error[self.time > self.pick_up + SETTLED] ** 2)))
 
 
 @dataclass(frozen=True)
@@ -88,18 +88,11 @@ class Story:
     stray_share: float
 
 
-def run_pid(stage: Stage, model: Path) -> Tracking:
-    """The path and the pick-up, under a PID with gravity."""
-    stage.progress("Starting a PID to compare with", 0.0)
-    with stage.running({"model": model} | _PID) as remote:
-        return _track(stage, remote, "PID: tracking")[0]
-
-
 def run_loop(stage: Stage, model: Path) -> Story:
     """The whole story, under the default settings."""
     stage.progress("Starting the loop and its watchdog", 0.0)
     with stage.running({"model": model}) as remote:
-        tracking, origin, home = _track(stage, remote, "Tracking")
+        tracking, origin, home = _track(stage, remote)
 
         stage.progress(f"Pushing the arm with {PUSH:g} N", 0.0)
         push = remote.push_twin((0.0, PUSH, 0.0), _PUSHING)
@@ -138,11 +131,11 @@ def run_loop(stage: Stage, model: Path) -> Story:
         )
 
 
-def _track(stage: Stage, remote: Remote, label: str) -> tuple[Tracking, float, Vector]:
+def _track(stage: Stage, remote: Remote) -> tuple[Tracking, float, Vector]:
     """Returns the result, and the time and the pose at which the path began."""
     _await_nominal(remote)
     home = np.array(remote.position[-1])
-    path = _sines(home)
+    path = sines(home)
     origin = remote.follow(path, _LEAD)
 
     def go_on(text: str, start: float, end: float) -> None:
@@ -153,17 +146,16 @@ def _track(stage: Stage, remote: Remote, label: str) -> tuple[Tracking, float, V
 
         remote.wait(arrived, "joint states")
 
-    go_on(f"{label} a path", 0.0, _PICK_UP_AT)
+    go_on("Tracking a path", 0.0, _PICK_UP_AT)
     remote.trigger(topics.EXPECT_PAYLOAD)
     pick_up = remote.now - origin
-    remote.load_twin(MASS, _CENTER)
-    go_on(f"{label} after picking up {MASS:g} kg", _PICK_UP_AT, _PUSH_AT)
-    time, position = _between(remote, origin, origin + _PUSH_AT)
-    error = CubicSpline(path.time, path.position)(time - origin) - position
-    return Tracking(time - origin, error, pick_up), origin, home
+    remote.load_twin(MASS, CENTER)
+    go_on(f"Tracking after picking up {MASS:g} kg", _PICK_UP_AT, PUSH_AT)
+    time, position = _between(remote, origin, origin + PUSH_AT)
+    return Tracking.along(path, time - origin, position, pick_up), origin, home
 
 
-def _sines(home: Vector) -> Waypoints:
+def sines(home: Vector) -> Waypoints:
     """Every joint swings at a frequency of its own, fading in and out."""
     time = np.linspace(0.0, _PATH_END, round(50 * _PATH_END) + 1)
     edge = np.clip(np.minimum(time, _PATH_END - time) / 1.5, 0.0, 1.0)[:, None]

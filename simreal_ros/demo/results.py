@@ -7,12 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simreal_ros.calibration.evaluation import Evaluation
-from simreal_ros.demo.controlling import HOLDING, MASS, PUSH, Story, Tracking
+from simreal_ros.demo.controlling import HOLDING, MASS, PUSH, SETTLED, Story, Tracking
 from simreal_ros.msg import SafetyStatus
 
 Row = tuple[str, str, float, float | None]
 
-_SETTLED = 1.0  # s after the pick-up
 _OURS, _PID, _NOTE = "#1667b1", "#e08214", "#444444"
 _SHADES = {SafetyStatus.CAUTIOUS: ("CAUTIOUS", "#fdf0c2"), SafetyStatus.HOLD: ("HOLD", "#f9dcdc")}
 
@@ -23,7 +22,7 @@ def figures(held_out: Evaluation, story: Story, pid: Tracking) -> dict[str, Row]
     tool = np.array([arm.tool_pose(position)[:3, 3] for position in story.held[::10]])
     drift = 1e3 * float(np.linalg.norm(tool - tool[0], axis=1).max())
     time, mass = story.payload[:, :2].T
-    carried = (time > story.tracking.pick_up + _SETTLED) & (time < story.push)
+    carried = (time > story.tracking.pick_up + SETTLED) & (time < story.push)
     empty, loaded, worst = zip(_errors(story.tracking), _errors(pid), strict=True)
     return {
         "tracking_empty": ("RMS tracking error, no payload", "mrad", *empty),
@@ -49,9 +48,9 @@ def figures(held_out: Evaluation, story: Story, pid: Tracking) -> dict[str, Row]
 def _errors(run: Tracking) -> tuple[float, float, float]:
     """RMS before and after the pick-up, and the peak in between, mrad."""
     error = 1e3 * run.error
-    before, after = run.time < run.pick_up, run.time > run.pick_up + _SETTLED
-    empty, loaded = (float(np.sqrt(np.mean(error[rows] ** 2))) for rows in (before, after))
-    return empty, loaded, float(np.abs(error[~before & ~after]).max())
+    before, after = run.time < run.pick_up, run.time > run.pick_up + SETTLED
+    empty = float(np.sqrt(np.mean(error[before] ** 2)))
+    return empty, 1e3 * run.loaded_error, float(np.abs(error[~before & ~after]).max())
 
 
 def plot(story: Story, pid: Tracking, path: Path) -> None:

@@ -14,6 +14,8 @@ from simreal_ros.nodes.remote import Remote
 
 Progress = Callable[[str, float], None]
 
+PROFILE = "rigid"
+
 # Lockstep waits this long for a command, so that no busy computer can make the loop miss one.
 _PATIENCE = 60.0  # s
 
@@ -36,7 +38,7 @@ class Stage:
     def running(self, parameters: Mapping[str, Any]) -> Iterator[Remote]:
         """The twin and the nodes that `parameters` call for, with the recorder if given a plan."""
         common = {
-            "twin.profile": "rigid",
+            "twin.profile": PROFILE,
             "twin.seed": self.seed,
             "twin.speed": 2.0,
             "twin.patience": _PATIENCE,
