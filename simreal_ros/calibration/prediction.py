@@ -21,18 +21,15 @@ def predict(model: ArmModel, log: JointLog, residual: bool = True) -> JointLog:
     log = replace(in_model_order(log, model.joints), effort=None, command=None)
     stretches = split(log)
     cutoff = choose_cutoff(stretches)
-    times, efforts = [], []
+    efforts = []
     for stretch in stretches:
         motion = stretch.motion(cutoff)
         torque = physics_torque(model, motion)
         if residual:
             torque += correction(model, motion)
         effort = model.effort_from_torque(motion.position, torque)
-        # Thinning may drop the last stamps, which must not be interpolated across a gap.
-        times += [motion.time, stretch.log.time[-1:]]
-        efforts += [effort, effort[-1:]]
-    time, columns = np.concatenate(times), np.concatenate(efforts).T
-    return replace(log, effort=np.column_stack([np.interp(log.time, time, c) for c in columns]))
+        efforts.append([np.interp(stretch.stamps, motion.time, column) for column in effort.T])
+    return replace(log, effort=np.hstack(efforts).T)
 
 
 def rigid_torque(arm: Arm, motion: Motion) -> Matrix:

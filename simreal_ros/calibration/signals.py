@@ -17,11 +17,13 @@ from simreal_ros.calibration.filtering import (
     low_pass,
     without_spikes,
 )
+from simreal_ros.calibration.stamps import steadied
 from simreal_ros.logs.log import JointLog
 from simreal_ros.model.arm_model import ArmModel
 
 _LONGEST_BRIDGE = 0.05  # s; a longer gap splits the log, unless it is only a few samples
 _WORKING_RATE = 125.0  # Hz; the least that resolves a reversal of friction
+_MUCH_QUIETER = 4.0  # in the power of acceleration
 _SLOWEST_RATE = 1.0  # Hz; slower logs are interpolated no finer than this one
 
 
@@ -52,11 +54,15 @@ class Motion:
 
 @dataclass(frozen=True)
 class Stretch:
-    """A part of a log without gaps, resampled evenly and rid of glitches, but not yet filtered."""
+    """A part of a log without gaps, resampled evenly and rid of glitches, but not yet filtered.
+
+    `stamps` are the times at which the original samples are taken to have been measured.
+    """
 
     log: JointLog
     rate: float
     spectrum: Vector
+    stamps: Vector
 
     @property
     def duration(self) -> float:
@@ -120,6 +126,17 @@ def choose_cutoff(stretches: Sequence[Stretch]) -> float:
 
 
 def _stretch(log: JointLog) -> Stretch:
+    """With no velocity to rely on, jitter in the stamps would pass for acceleration."""
+    stretch, has_velocity = _resampled(log)
+    if has_velocity:
+        return stretch
+    stamps = steadied(log.time, without_spikes(log.position))
+    steady, _ = _resampled(replace(log, time=stamps, velocity=None))
+    return steady if _MUCH_QUIETER * steady.spectrum.min() < stretch.spectrum.min() else stretch
+
+
+def _resampled(log: JointLog) -> tuple[Stretch, bool]:
+    """On an even grid, and whether the log has a velocity that agrees with its positions."""
     count = len(log.time)
     rate = (count - 1) / (log.time[-1] - log.time[0]) if count > 1 else _WORKING_RATE
     grid = np.linspace(log.time[0], log.time[-1], count)
@@ -134,13 +151,17 @@ def _stretch(log: JointLog) -> Stretch:
     even = JointLog(log.joints, grid, position, effort=effort, source=log.source)
     slope = derivative(position, rate)
     spectrum = acceleration_spectrum(slope, rate)
-    if log.velocity is not None and np.isfinite(log.velocity).all():
-        velocity = resampled(log.velocity)
-        quieter = acceleration_spectrum(velocity, rate)
-        # Positions have no lag, so they win unless jitter or coarse steps make them much noisier.
-        if np.any(4 * quieter < spectrum) and _agree(velocity, slope, rate):
-            return Stretch(replace(even, velocity=velocity), rate, quieter)
-    return Stretch(even, rate, spectrum)
+    stretch = Stretch(even, rate, spectrum, log.time)
+    if log.velocity is None or not np.isfinite(log.velocity).all():
+        return stretch, False
+    velocity = resampled(log.velocity)
+    if not _agree(velocity, slope, rate):
+        return stretch, False
+    quieter = acceleration_spectrum(velocity, rate)
+    # Positions have no lag, so they win unless jitter or coarse steps make them much noisier.
+    if np.any(_MUCH_QUIETER * quieter < spectrum):
+        return Stretch(replace(even, velocity=velocity), rate, quieter, log.time), True
+    return stretch, True
 
 
 def _agree(velocity: Matrix, slope: Matrix, rate: float) -> bool:

@@ -65,6 +65,25 @@ def test_a_reported_velocity_is_used_only_if_it_is_true_and_without_its_lag(repo
     assert np.std(motion.velocity - sines(motion.time)[1]) < 0.005
 
 
+@pytest.mark.parametrize("wrong", ["stamps", "instants"])
+def test_jitter_in_a_slow_log_of_positions_does_not_become_torque(wrong):
+    fine, random = recording(8, 1020, noise=0.0), np.random.default_rng(0)
+    even = np.arange(34, 8000, 34)
+    uneven = even + random.integers(-8, 9, len(even))
+    taken, stamped = (even, uneven) if wrong == "stamps" else (uneven, even)
+    predicted = predict(TRUTH, JointLog(ARM.joints, fine.time[stamped], fine.position[taken]))
+    assert np.array_equal(predicted.time, fine.time[stamped])
+    assert np.median(np.abs(predicted.effort - fine.effort[taken])) < 0.05
+
+
+def test_a_vibration_along_the_path_is_not_taken_for_jitter():
+    time = np.arange(1000) / 125
+    path = np.outer(0.3 * time + 0.003 * np.sin(25 * time), [0.5, 1.0, -0.4])
+    noise = np.random.default_rng(0).normal(0.0, 1e-5, path.shape)
+    (stretch,) = split(JointLog(ARM.joints, time, path + noise))
+    assert np.array_equal(stretch.stamps, time)
+
+
 def test_spikes_go_and_steps_stay():
     step = np.repeat([0.0, 1.0], 50)[:, None]
     spiky = step.copy()
