@@ -160,7 +160,8 @@ def with_commanded_effort(
     completed = []
     for log in logs:
         reports = log.effort is not None and bool(np.nan_to_num(log.effort).any())
-        if servo is None and (reports or log.command is None or model.delay is None):
+        commanded = model.delay is not None and (log.command is not None or log.target is not None)
+        if servo is None and (reports or not commanded):
             completed.append(log)
         else:
             logger.warning("%s: the effort is taken from the commands.", log.source)

@@ -100,6 +100,12 @@ def test_evaluate_rolls_out_a_log_that_has_only_commands(work, outcome, name, op
     assert "taken from the commands" in result.stderr
 
 
+def test_evaluate_asks_for_the_gains_of_a_log_of_targets(work, outcome):
+    refused = simreal("evaluate", work / "later_targets.csv", "--model", work / "model")
+    assert refused.code == 2
+    assert "--kp and --kd" in refused.stderr
+
+
 def test_position_commands_give_the_same_with_the_servos_gains(work, tmp_path):
     options = (*GAINS, "--servo-delay", SERVO_DELAY, "--no-gears")
     assert calibrate(work, "targets.csv", tmp_path / "model", *options).code == 0
