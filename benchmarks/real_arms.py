@@ -1,23 +1,27 @@
 """Held-out torque error on four real arms, beside the URDF and ordinary least squares.
 
-    python benchmarks/real_arms.py [--residual] [ARM ...]
+    python benchmarks/real_arms.py [--residual | --splits] [ARM ...]
 
 The recordings are not in the repository: see docs/data.md. Each arm is calibrated with default
 options on its train*.csv. Every torque on test.csv is then resampled evenly, low-passed and trimmed
 alike. The baseline shares no code with the calibration.
+
+`--splits` never opens test.csv, so it is the one to judge a change of method by.
 """
 
 import argparse
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pinocchio as pin
-from scipy import linalg, signal
+from scipy import linalg, ndimage, signal
 
 from simreal_ros.arrays import Matrix
 from simreal_ros.calibration import calibrate, predict
+from simreal_ros.calibration.signals import select
 from simreal_ros.logs import JointLog, read_log
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.arm_model import ArmModel
@@ -87,12 +91,33 @@ def score(name: str, residual: bool) -> str:
     fitted = least_squares(arm, [Scored(each, arm, cutoff) for each in training], test)
     baseline = test.rmse(test.filtered(fitted))
     cells = [name, f"{urdf:.3f}", f"{baseline:.3f}"]
-    for corrected in (False, True) if residual else (False,):
-        ours = test.rmse(
-            test.resampled(predict(model, replace(log, effort=None), corrected).effort)
-        )
+    motion = replace(log, effort=None)
+    ways = [(motion, False), *[(motion, True)] * residual, (replace(motion, velocity=None), True)]
+    for given, corrected in ways:
+        ours = test.rmse(test.resampled(predict(model, given, corrected).effort))
         cells.append(f"{ours:.3f} ({ours / baseline:.3f})")
     return f"| {' | '.join(cells)} |"
+
+
+def split_ratios(name: str) -> Iterator[float]:
+    """RMSE over that of least squares, beyond the poses that both were fitted on.
+
+    For joints 2 to 4 and each direction, the fit has the 65 % of the first training log that lies
+    furthest that way, and the test the 20 % that lies furthest the other way.
+    """
+    prior = ArmModel.from_urdf(DATA / name / f"{name}.urdf")
+    arm, cutoff = prior.arm, CUTOFFS[name]
+    log = read_log(min((DATA / name).glob("train*.csv")), arm.joints)
+    test = Scored(log, arm, cutoff)
+    rows = np.arange(len(log.time))[test.kept]
+    for angle in np.hstack([log.position[:, 1:4], -log.position[:, 1:4]]).T:
+        spans = ndimage.find_objects(ndimage.label(angle < np.quantile(angle, 0.65))[0])
+        parts = [select(log, span) for (span,) in spans if np.ptp(log.time[span]) > 1.2]
+        test.kept = rows[angle[rows] > np.quantile(angle, 0.8)]
+        model = calibrate(parts, prior, residual=False, trust_logs=True).model
+        fitted = least_squares(arm, [Scored(part, arm, cutoff) for part in parts], test)
+        ours = test.resampled(predict(model, replace(log, effort=None)).effort)
+        yield test.rmse(ours) / test.rmse(test.filtered(fitted))
 
 
 def main() -> None:
@@ -100,10 +125,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("arms", nargs="*", default=list(CUTOFFS))
     parser.add_argument("--residual", action="store_true", help="also train the corrector")
+    parser.add_argument("--splits", action="store_true", help="extrapolate within training logs")
     options = parser.parse_args()
     if not DATA.is_dir():
         parser.error(f"No recordings in {DATA}: set SIMREAL_DATA (see docs/data.md).")
-    print("| arm | URDF | least squares | identified |" + " with corrector |" * options.residual)
+    if options.splits:
+        for name in options.arms:
+            if name != "tx40":  # its 5 s are too short to cut up
+                print(name, np.round(sorted(split_ratios(name)), 2), flush=True)
+        return
+    ways = ["identified", *["with corrector"] * options.residual, "from positions alone"]
+    print(f"| arm | URDF | least squares | {' | '.join(ways)} |")
     for name in options.arms:
         print(score(name, options.residual), flush=True)
 

@@ -80,10 +80,17 @@ def _with_effort(log: JointLog) -> JointLog:
     if log.effort is None:
         raise InputError(f"{log.source} has no effort: it is missing or NaN. {remedy}")
     known = np.isfinite(log.effort)
-    for cause, broken in (("NaN", ~known.any(axis=0)), ("zero", _always_zero(log.effort))):
+    faults = {
+        "is all NaN": ~known.any(axis=0),
+        "is all zero": _always_zero(log.effort),
+        # An arm without mass or friction would fit this perfectly.
+        "never changes": (np.fmin.reduce(log.effort) == np.fmax.reduce(log.effort))
+        & (np.ptp(log.position, axis=0) >= _LEAST_TRAVEL),
+    }
+    for fault, broken in faults.items():
         if broken.any():
             names = ", ".join(np.array(log.joints)[broken])
-            raise InputError(f"Effort in {log.source} is all {cause} for {names}. {remedy}")
+            raise InputError(f"Effort in {log.source} {fault} for {names}. {remedy}")
     if not known.all(axis=1).any():
         raise InputError(f"No sample of {log.source} has effort for every joint. {remedy}")
     return log if known.all() else select(log, np.flatnonzero(known.all(axis=1)))

@@ -9,6 +9,7 @@ from simreal_ros.calibration.identification.consistency import PhysicalSet
 from simreal_ros.calibration.identification.equations import Belief
 from simreal_ros.calibration.identification.gains import KnownMass
 from simreal_ros.calibration.signals import select
+from simreal_ros.errors import InputError
 from simreal_ros.logs import read_log
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.conventions import Conventions
@@ -207,6 +208,13 @@ def test_the_shortest_log_at_the_lowest_rate_gives_a_model_and_says_that_it_is_p
     result = physics(recording(2.1, rate=30))
     assert np.isfinite(result.model.covariance).all()
     assert any("too poor" in warning for warning in result.warnings)
+
+
+def test_an_effort_that_is_stuck_while_its_joint_moves_is_refused():
+    log = recording(4)
+    log.effort[:, 1] = 3.0
+    with pytest.raises(InputError, match=r"never changes for lift\."):
+        physics(log)
 
 
 def test_a_long_rest_does_not_drown_a_short_motion():
