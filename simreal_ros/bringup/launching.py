@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.launch_context import LaunchContext
+from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from launch import LaunchContext, LaunchDescription
 from simreal_ros.bringup.description import NodeSpec, System, describe
 from simreal_ros.configuration import load_model
 from simreal_ros.share import share_path

@@ -51,7 +51,7 @@ def run(
     """
     if not (config or model or urdf or sim):
         raise InputError("Give --config with a file from `simreal init`, or try --sim.")
-    overrides = {"model": model, "urdf": urdf, "mode": mode, "plan": plan}
+    overrides: dict[str, Any] = {"model": model, "urdf": urdf, "mode": mode, "plan": plan}
     overrides |= {"fallback.waive_hand_over": waive_hand_over or None}
     overrides |= dict(map(_assignment, param or ()))
     system = describe(

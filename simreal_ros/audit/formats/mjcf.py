@@ -49,7 +49,7 @@ def _link(repaired: Repaired, index: int) -> Link:
     body = model.body(index)
     parent = model.body(body.parentid[0]).name if index else None
     link = Link(body.name, parent, placement(body.pos, body.quat), center=body.ipos.copy())
-    link.joints = [_joint(repaired, j) for j in np.flatnonzero(model.jnt_bodyid == index)]
+    link.joints = [_joint(repaired, int(j)) for j in np.flatnonzero(model.jnt_bodyid == index)]
     stated = np.array([body.mass[0], *body.inertia])
     mass, *moments = np.where(stated > 10 * LEAST_MASS, stated, 0.0)
     link.mass, link.inertia = repaired.inertials.get(body.name, (float(mass), np.diag(moments)))

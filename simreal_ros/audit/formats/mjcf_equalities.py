@@ -23,7 +23,7 @@ def placement(position: Vector, quaternion: Vector = _IDENTITY) -> pin.SE3:
 
 def read_equalities(model: Any, robot: Robot) -> None:
     """Add those that are active at the start. One that ties to a mocap body steers: no loop."""
-    for index in np.flatnonzero(model.eq_active0):
+    for index in np.flatnonzero(model.eq_active0).tolist():
         kind = mujoco.mjtEq(model.eq_type[index])
         if kind == mujoco.mjtEq.mjEQ_JOINT:
             robot.couplings.append(_coupling(model, index))

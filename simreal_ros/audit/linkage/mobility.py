@@ -99,8 +99,8 @@ def plane_normal(mechanism: Mechanism) -> Vector | None:
     slides = [mechanism.kinematics.axis(joint) for joint in joints if joint.kind == "slide"]
     if not hinges or not all(joint.scalar for joint in joints):
         return None
-    tilts = [np.linalg.norm(np.cross(hinges[0], axis)) for axis in hinges]
-    tilts += [abs(hinges[0] @ axis) for axis in slides]
+    tilts = [float(np.linalg.norm(np.cross(hinges[0], axis))) for axis in hinges]
+    tilts += [abs(float(hinges[0] @ axis)) for axis in slides]
     return hinges[0].copy() if max(tilts) < CLOSED else None
 
 

@@ -54,7 +54,9 @@ class Sweeper:
     def strokes(self, start: Vector) -> list[Stroke]:
         """Each actuator from `start`, then the others from along its stroke, corners first."""
         actuators = range(len(self._mechanism.actuators))
-        waiting = deque((start, (actuator,)) for actuator in actuators)
+        waiting: deque[tuple[Vector, tuple[int, ...]]] = deque(
+            (start, (actuator,)) for actuator in actuators
+        )
         strokes: list[Stroke] = []
         while waiting and len(strokes) < _MOST_STROKES:
             pose, moved = waiting.popleft()

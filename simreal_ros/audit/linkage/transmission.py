@@ -54,7 +54,7 @@ class Dyad:
         first, second = (point - weight * middle for point, weight in ends)
         if not finite:
             first, second = middle, ends[1][0] * ends[0][1] - ends[0][0] * ends[1][1]
-        cosine = first @ second / max(math.sqrt((first @ first) * (second @ second)), 1e-30)
+        cosine = float(first @ second) / max(math.sqrt((first @ first) * (second @ second)), 1e-30)
         return math.degrees(math.acos(min(max(cosine, -1.0), 1.0)))
 
     def _pole(self, mechanism: Mechanism, pair: Pair) -> tuple[Vector, float]:
