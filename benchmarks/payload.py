@@ -15,8 +15,9 @@ def main() -> None:
     weighed, pushed = [], []
     for rig in rigs(arguments, "rigid"):
         weighed.append(weighing(rig))
-        pushed += [push(rig, moving=True, case=0), push(rig, moving=True, case=1, holding=0.0)]
-        pushed += [push(rig, moving=False, case=case, holding=0.0) for case in (0, 1)]
+        pushed.append(push(rig, motion=8.0))
+        others = ((8.0, 1), (3.0, 0), (3.0, 1), (0.0, 1))
+        pushed += [push(rig, motion=motion, case=case, holding=0.0) for motion, case in others]
     bare = [weighing(Rig.bare(seed, arguments.arm)) for seed in seeds(arguments)]
 
     figures = {
@@ -26,7 +27,7 @@ def main() -> None:
         "mass error on a bare URDF, g": [1e3 * abs(w.mass_error) for w in bare],
         "push detected after, ms": [1e3 * p.detection_time for p in pushed],
         "mass error after the push, g": [1e3 * abs(p.mass_error) for p in pushed],
-        "tool drift in 10 s of HOLD, mm": [1e3 * p.drift for p in pushed[::4]],
+        "tool drift in 10 s of HOLD, mm": [1e3 * p.drift for p in pushed[::5]],
     }
     print(f"Simulated: {arguments.seeds} rigid twins of the arm {arguments.arm}\n")
     rows = [[name, len(v), f"{np.median(v):.3g}", f"{max(v):.3g}"] for name, v in figures.items()]

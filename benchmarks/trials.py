@@ -109,13 +109,17 @@ class Push:
     drift: float  # m of the tool while holding, from 0.5 s after the push
 
 
-def push(rig: Rig, *, moving: bool, case: int = 0, holding: float = 10.0) -> Push:
-    """See `Push`. Case 0 is straight down, which looks like weight; the others are at random."""
-    random = np.random.default_rng([rig.seed, case, moving])
+def push(rig: Rig, *, motion: float, case: int = 0, holding: float = 10.0) -> Push:
+    """See `Push`. It comes about 4 s after a motion of `motion` s began, or with none at once.
+
+    Case 0 is straight down, which looks like weight; the others are at random.
+    """
+    random = np.random.default_rng([rig.seed, case, round(motion)])
     direction = random.normal(size=3) if case else np.array([0.0, 0.0, -1.0])
     loop, twin = rig.start(TWO_KILOGRAMS)
-    loop.follow(sines(loop.tracking().reference_position, 8.0 if moving else 3.0, rig.seed))
-    run(loop, twin, random.uniform(3.5, 4.5))
+    if motion:
+        loop.follow(sines(loop.tracking().reference_position, motion, rig.seed))
+    run(loop, twin, random.uniform(3.5, 4.5) if motion else random.uniform(0.0, 0.5))
     stopped_before, start, detected = loop.status.stopped, twin.time, math.inf
     twin.push(20.0 * direction / np.linalg.norm(direction), 0.5)
     for _ in ticks(loop, twin, 1.0):

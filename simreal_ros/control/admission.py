@@ -51,7 +51,7 @@ def admit(
     _check_timing(times[1:], now - origin, stamped=trajectory.start is not None)
     inferred = trajectory.velocity is None
     if arm.continuous.any():
-        yield from _unwrap(knots[1:, 0], current[0], arm)
+        yield from _unwrap(times[1:], knots[1:, 0], current[0], arm, envelope)
 
     # The way to a first waypoint that is still ahead begins where the reference is.
     times[0] = now - origin if current[1].any() else max(now - origin, 0.0)
@@ -146,13 +146,23 @@ def _check_timing(times: Vector, elapsed: float, *, stamped: bool) -> None:
         raise InputError(f"The trajectory would start in {-elapsed:.0f} s. {hint}")
 
 
-def _unwrap(position: Matrix, current: Vector, arm: Arm) -> Generator[None, None, None]:
-    """Bring continuous joints to the turn that the arm is in."""
-    turns = np.where(arm.continuous, np.round((current - position[0]) / (2 * np.pi)), 0.0)
-    for first in range(0, len(position), 16 * _SLICE):
+def _unwrap(
+    times: Vector, position: Matrix, current: Vector, arm: Arm, envelope: Envelope
+) -> Generator[None, None, None]:
+    """Bring continuous joints to the arm's turn, and undo wraps that are too fast to be motion."""
+    last, since = current, -np.inf  # of the waypoint before, as it was given
+    turns = np.zeros(len(current))
+    for first in range(0, len(position), 4 * _SLICE):
         if first:
             yield
-        position[first : first + 16 * _SLICE] += 2 * np.pi * turns
+        rows, spans = position[first : first + 4 * _SLICE], times[first : first + 4 * _SLICE]
+        steps = np.diff(rows, axis=0, prepend=last[None])
+        wrapped = np.abs(steps) > np.outer(np.diff(spans, prepend=since), envelope.velocity)
+        wrapped[0] |= first == 0
+        last, since = rows[-1].copy(), spans[-1]
+        counted = turns + np.cumsum(arm.continuous * wrapped * np.round(steps / (2 * np.pi)), 0)
+        rows -= 2 * np.pi * counted
+        turns = counted[-1]
 
 
 def _ease_start(times: Vector, knots: Matrix, envelope: Envelope, *, inferred: bool) -> None:

@@ -20,6 +20,7 @@ from simreal_ros.model.compiled import plain
 
 UPDATE_PERIOD = 0.01  # s; updating faster gains nothing
 _SNAPSHOT_PERIOD = 0.25  # s; the trusted belief is two snapshots old
+_WEIGHING_SNAPSHOT_PERIOD = 0.05  # s; a touch just after a pick-up must not drop the load
 _CHANGE_SIGMAS = 4.5
 _CHANGE_TIME = 0.04  # s, at least, that the filtered signals need to show a step in full
 _HURRY_TIME = 0.2  # s more in which the quick band is used, as the slow one still holds the step
@@ -171,12 +172,14 @@ class Estimator:
         self._since_snapshot += dt
         if 0.0 < self._hurry_left <= dt:
             self._forget_shape()
+            self._trust_belief()
         self._hurry_left -= dt
         if weighing:
             self.weighing_left -= dt
             if self.weighing_left <= 0.0:
                 self._close_window()
-        if self._since_snapshot >= _SNAPSHOT_PERIOD and self._hurry_left <= 0.0:
+        period = _WEIGHING_SNAPSHOT_PERIOD if self.weighing_left > 0.0 else _SNAPSHOT_PERIOD
+        if self._since_snapshot >= period and self._hurry_left <= 0.0:
             self._take_snapshot()
 
     def _watch_for_change(self, innovation: float, dt: float) -> None:

@@ -13,6 +13,7 @@ from simreal_ros.safety.fallback import REST_SPEED
 from simreal_ros.safety.states import Reason, Status
 
 _PATIENCE = 0.4  # s of weight-like force after which observe mode takes it for a payload
+_MEMORY = 3.0  # s; a weight near the threshold shows only in some poses
 _REWEIGHING_TIME = 1.0  # s
 _WEIGHT_CHANGE = bits(Cause.WEIGHT_CHANGE)
 _TOUCHED = bits(Cause.CONTACT, Cause.WEIGHT_CHANGE, Cause.STALL)
@@ -58,7 +59,7 @@ class Learning:
     def weigh(self, duration: float) -> None:
         """Expect any change of payload for `duration` s."""
         self._estimator.weigh(duration)
-        self._touched = False
+        self._touched, self._weight_like_for = False, 0.0
         self._publish()
 
     def tell(self, parameters: Vector, duration: float) -> None:
@@ -83,7 +84,7 @@ class Learning:
 
     def _on_touch(self, alarms: int, dt: float) -> None:
         if not self._touched:
-            self._touched, self._weight_like_for = True, 0.0
+            self._touched = True
             self._estimator.roll_back()
             self._publish()
         if self._weighs_unasked and alarms & _WEIGHT_CHANGE:
@@ -94,6 +95,7 @@ class Learning:
     def _estimate(self, *, touched: bool) -> None:
         tick, estimator = self._tick, self._estimator
         self._touched = touched
+        self._weight_like_for /= 1.0 + self._elapsed / _MEMORY
         allowed = not touched and (estimator.weighing_left > 0.0 or not self._frozen)
         learning = allowed and (self._first_glance or self._switches["observing"])
         estimator.update(self._elapsed, tick.position, tick.stddev, learning=learning)

@@ -64,7 +64,7 @@ class ControlLoop:
         self._unseen = 0.0  # s since the last usable state
         self._progress = Progress.NONE
         self._early: Trajectory | None = None
-        self._stops = 0
+        self._orders = 0  # counts stops and new motions, so that a slow check cannot undo one
         self._engaged = self._commanding
         self._braking: Fallback | None = None
         self._applied: Status | None = None
@@ -137,12 +137,15 @@ class ControlLoop:
             trajectory.check_shapes(self._count)
             self._early, self._progress = trajectory, Progress.RUNNING
             return
-        tick, stops = self._tick, self._stops
+        tick, orders = self._tick, self._orders
         curve = yield from admit(
             trajectory, tick.clock.stamp, tick.reference.state, self.model.arm, self.envelope
         )
-        if stops != self._stops:
-            raise RefusedError("The arm was stopped while the trajectory was being checked.")
+        if orders != self._orders:
+            raise RefusedError(
+                "The arm was stopped or sent elsewhere while this was being checked."
+            )
+        self._orders += 1
         tick.reference.play(curve, tick.clock.stamp)
         self._progress = Progress.RUNNING
         if tick.corrector:
@@ -157,11 +160,12 @@ class ControlLoop:
             raise RefusedError("A target cannot be taken before the first joint state.")
         reference = self._tick.reference
         reference.go_to(checked_target(position, self._tick.position, self.model.arm))
+        self._orders += 1
         self._end_trajectory(Progress.CANCELLED)
 
     def cancel(self) -> None:
         """Give up the trajectory or target, and come to rest. This is no fallback."""
-        self._stops += 1
+        self._orders += 1
         if self._tick.switches.driving:
             self._tick.reference.come_to_rest()
         self._end_trajectory(Progress.CANCELLED)
@@ -295,6 +299,8 @@ class ControlLoop:
         if self._commanding and not np.isfinite(self._tick.controller.command).all():
             self._tick.controller.hand_over(self._learning.holding_command())
         self._learning.begin_stream()
+        if self._braking:
+            self._tick.assume_velocity(self._braking.planned_velocity)
         self._braking = None
         self._choose_driver()
         if self._early:
@@ -378,7 +384,7 @@ class ControlLoop:
     def _choose_driver(self) -> None:
         """Give the arm to the controller, the fallback or neither. Any motion is forgotten."""
         tick, stopped = self._tick, self.status.stopped
-        self._stops += 1
+        self._orders += 1
         if stopped or not self._engaged or not self._early:
             self._end_trajectory(Progress.ABORTED)
         driving = self._engaged and not stopped and not self._fresh

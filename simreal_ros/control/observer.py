@@ -58,6 +58,7 @@ class Observed:
     sustained_threshold: float  # the slow band's
     recent_doubt: float  # variance; the slow band still holds what the quick one held
     recent_stddev: float
+    parked_error: float  # the size of the residual while the arm was left alone
     threshold_scale: float
 
 

@@ -23,6 +23,7 @@ from simreal_ros.safety.sensing import Clock, Sensed, sense
 
 _ESTIMATE_SMOOTHING = 0.015  # s; the feed-forward must not step at the estimator's rate
 _AGITATION_TIME = 0.3  # s
+_PARKING_TIME = 0.05  # s
 _URGING_ERROR = 1e-3  # rad
 _MISSING_EFFORTS = 3  # in a row, for which the last one stands in
 
@@ -39,6 +40,7 @@ class Switches:
     missing_efforts: int
     observing: bool  # the torque balance can be believed
     calm: bool  # and shows no contact
+    parked_for: float  # s for which the controller has kept the arm still, with a known payload
 
 
 class Parts(NamedTuple):
@@ -120,7 +122,12 @@ def finish(
         estimate, parts.correction, work,
     )  # fmt: skip
     trusted, sustained = parts.beliefs[-1], parts.sustained
-    compare(observed, contact, sustained, parts.stages, trusted, parts.stddev, clock, switches.calm)
+    still = switches.driving and not (parts.playback[0].moving or switches.weighing)
+    switches.parked_for = switches.parked_for + dt if still and switches.observing else 0.0
+    compare(
+        observed, contact, sustained, parts.stages, trusted, parts.stddev, clock, switches.calm,
+        switches.parked_for > _PARKING_TIME,
+    )  # fmt: skip
     if switches.observing:
         excuse = (parts.payload_spread, switches.most_lost, switches.weighing)
         mask = watch_contact(contact, signals, *excuse, work, alarms)

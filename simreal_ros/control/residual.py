@@ -29,6 +29,7 @@ _OVERSHOOT = 1.5  # a lightly damped gear swings further than the step
 _RINGING_TIME = 0.1  # s
 _SLOW_RINGING = 0.25  # the share of it that the slow band lets through
 _SLOW_MEMORY = 0.1  # s
+_PARKED_MEMORY = 0.5  # s
 
 
 @kernel
@@ -41,10 +42,12 @@ def compare(
     stddev: Vector,
     clock: Clock,
     calm: bool,
+    parked: bool,
 ) -> None:
     """Fill both bands with the balance left by the `trusted` belief, and with its thresholds.
 
     `stddev` (joints,) is the model's predicted error. The sensors' jitter is learned while `calm`.
+    While the arm is `parked`, doubt about parameters counts for no more than the error that shows.
     """
     count, fading = len(joints), _SLOW_MEMORY / (_SLOW_MEMORY + clock.dt)
     blend = 1.0 - math.exp(-0.5 * filter_cutoff(clock.period) * clock.dt)
@@ -52,10 +55,10 @@ def compare(
         residual = _residual(stages[QUICK, index], trusted, index, count)
         _track_jitter(joint, residual, blend if clock.samples > 3 else 1.0, clock, calm)
         doubt = joint.model_variance + joint.trusted_variance
-        noise = max(joint.measured_threshold, _JITTER_SIGMAS * math.sqrt(joint.jitter))
+        quick_noise = max(joint.measured_threshold, _JITTER_SIGMAS * math.sqrt(joint.jitter))
         joint.ringing = joint.ringing * _RINGING_TIME / (_RINGING_TIME + clock.dt) + 1e-30
-        noise += joint.ringing + stages[QUICK, index, SLACK]
-        threshold = _threshold(noise, stddev[index], doubt)
+        quick_noise += joint.ringing + stages[QUICK, index, SLACK]
+        threshold = _threshold(quick_noise, stddev[index], doubt)
         quick[index].residual, quick[index].threshold = residual, joint.threshold_scale * threshold
 
         joint.recent_doubt = max(doubt, fading * joint.recent_doubt)
@@ -66,6 +69,13 @@ def compare(
         threshold = _threshold(noise, joint.recent_stddev, joint.recent_doubt)
         slow[index].residual = _residual(stages[SLOW, index], trusted, index, count)
         slow[index].threshold = joint.threshold_scale * threshold
+
+        shown = abs(slow[index].residual)
+        rising = (shown - joint.parked_error) * clock.dt / (clock.dt + _PARKED_MEMORY)
+        joint.parked_error = min(shown, joint.parked_error + rising) if parked else shown
+        if parked:
+            narrow = joint.parked_error + _threshold(quick_noise, stddev[index], 0.0)
+            quick[index].threshold = min(quick[index].threshold, joint.threshold_scale * narrow)
 
 
 @kernel

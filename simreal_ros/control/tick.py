@@ -109,6 +109,12 @@ class Tick:
         self._torque[:] = command + self.controller.law.adds_gravity * self._robot_gravity
         return command
 
+    def assume_velocity(self, velocity: Vector) -> None:
+        """Stand in for a velocity that is not reported, and cannot be differenced yet."""
+        missing = np.isnan(self._reported[1])
+        for field in ("velocity", "smooth_velocity"):
+            column(self.sensed, field)[missing] = velocity[missing]
+
     def external_torque(self) -> Vector:
         """What the surroundings apply to each joint, Nm; zero while that cannot be told."""
         return -column(self.observer.contact, "residual") * self.switches.observing

@@ -103,6 +103,11 @@ class Fallback:
         """Whether the ramp is over and the arm stands still."""
         return bool(self._time >= self._ramp.duration and np.abs(self._speed).max() < REST_SPEED)
 
+    @property
+    def planned_velocity(self) -> Vector:
+        """The ramp's, now; rad/s."""
+        return np.array(self._ramp.at_time(min(self._time, self._ramp.duration))[1])
+
     def step(self, dt: float, position: Vector, velocity: Vector) -> Vector:
         """The command for a measured state, `dt` s after the last one."""
         if not (np.isfinite(position).all() and np.isfinite(velocity).all()):

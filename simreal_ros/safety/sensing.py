@@ -64,7 +64,7 @@ class Clock:
     period: float  # the usual dt; 0 until there has been one
     first_gap: float  # the last dt that was too long to be believed as the first
     samples: int  # since the stream began or was broken
-    age: float  # likewise
+    age: float  # s that the filters have had since then
     has_effort: bool
 
 
@@ -176,7 +176,8 @@ def _advance_clock(clock: Clock, stamp: float) -> None:
         clock.dt, clock.age = clock.period, 0.0
     else:
         clock.dt = stamp - clock.stamp
-        clock.age += clock.dt
+        if clock.samples >= 3:  # the filters begin only now, however long the first steps were
+            clock.age += min(clock.dt, 3.0 * clock.period)
         weight = max(1.0 / clock.samples, 0.01)
         if clock.samples == 2 and clock.period > 3.0 * clock.dt:
             weight = 1.0  # states are often lost while a connection is made

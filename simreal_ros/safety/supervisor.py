@@ -105,7 +105,9 @@ class Supervisor:
         outranked = cause <= Cause.WEIGHT_CHANGE < self._shown
         superseded = outranked or now - self._shown_at >= _CALM_TIME[State.HOLD]
         if not self.status.stopped or (superseded and not self._latching):
-            self.status, self._shown = self.describe(cause), cause
+            status, self._shown = self.describe(cause), cause
+            if not self.status.stopped or status.reason != self.status.reason:
+                self.status = status
         if cause == self._shown:
             self._shown_at = now
 

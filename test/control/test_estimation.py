@@ -104,7 +104,9 @@ def test_rest_teaches_nothing_and_winds_nothing_up(rig):
 @pytest.mark.parametrize("moving", [True, False])
 @pytest.mark.parametrize("case", [0, 1])
 def test_a_push_is_detected_and_not_learned(rig, moving, case):
-    result = push(rig, moving=moving, case=case, holding=10.0 if moving and case else 0.5)
+    result = push(
+        rig, motion=8.0 if moving else 3.0, case=case, holding=10.0 if moving and case else 0.5
+    )
     assert result.detection_time < 0.05
     assert abs(result.mass_error) < 0.1
     assert result.drift < 0.001

@@ -163,6 +163,15 @@ def test_a_long_trajectory_is_checked_in_slices_and_dropped_by_a_stop_meanwhile(
         list(slices)
 
 
+def test_a_newer_target_wins_over_a_trajectory_that_is_still_being_checked():
+    arm, time = Ideal(), np.linspace(0.0, 200.0, 20_001)
+    slices = arm.loop.follow_in_slices(Trajectory(time, np.outer(1 - np.cos(time), [0.2, 0.1])))
+    next(slices)
+    arm.loop.set_target([0.1, 0.0])
+    with pytest.raises(RefusedError, match="elsewhere"):
+        list(slices)
+
+
 def test_observe_mode_takes_no_motion():
     with pytest.raises(RefusedError, match="observe"):
         Ideal("observe").loop.set_target([0.0, 0.0])

@@ -7,6 +7,7 @@ from work import work
 from simreal_ros import ArmModel, ControlLoop, InputError, LoopSettings, State, Trajectory
 from simreal_ros.control import mrac
 from simreal_ros.model.arm import Arm
+from simreal_ros.simulation import default_arm_path
 from simreal_ros.simulation.closed_loop import run, ticks
 from simreal_ros.simulation.twin import Twin
 from support.twins import MIXED, WHEEL
@@ -77,6 +78,25 @@ def test_prismatic_and_continuous_joints_track_across_the_wrap():
     run(loop, twin, 2.5)
     assert loop.status.state == State.NOMINAL
     assert twin.truth().position == pytest.approx([3.6, 0.3, 0.5], abs=0.005)
+
+    time = np.linspace(0.0, 2.0, 1501)
+    wrapping = (3.6 - 0.4 * (1 - np.cos(np.pi * time / 2)) + np.pi) % (2 * np.pi) - np.pi
+    loop.follow(Trajectory(time, np.column_stack([wrapping, 0.3 + 0 * time, 0.5 + 0 * time])))
+    run(loop, twin, 2.5)
+    assert twin.truth().position == pytest.approx([2.8, 0.3, 0.5], abs=0.005)
+
+
+@pytest.mark.parametrize("joints", [["joint2"], ["joint2", "joint4"]])
+def test_an_arm_of_few_joints_weighs_a_pick_up(joints):
+    arm = Arm.from_file(default_arm_path(), joints)
+    twin = Twin(arm, seed=1, position=[0.8] * len(joints))
+    loop = ControlLoop(twin.true_model(), CONTROL)
+    run(loop, twin, 1.2)
+    loop.expect_payload()
+    twin.set_payload(TWO_KILOGRAMS)
+    run(loop, twin, 2.5)
+    assert loop.status.state == State.NOMINAL
+    assert loop.payload().mass == pytest.approx(2.0, abs=0.5)
 
 
 def test_one_joint_is_an_arm():

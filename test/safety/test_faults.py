@@ -3,9 +3,10 @@ import pytest
 from fault_trials import FAULTS, Scene, trial
 from rig import TWO_KILOGRAMS, sines
 
-from simreal_ros import Reason, RefusedError, State, Trajectory
+from simreal_ros import ControlLoop, LoopSettings, Reason, RefusedError, State, Trajectory
 from simreal_ros.control.telemetry import Progress
 from simreal_ros.simulation.closed_loop import run, ticks
+from simreal_ros.simulation.twin import Twin
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -147,3 +148,43 @@ def test_a_joint_that_was_overpowered_does_not_travel_all_the_way_back(rig):
     path = np.array([twin.truth().position[0] - start for _ in ticks(loop, twin, 3.0)])
     assert path.max() > 0.2
     assert path.max() - path[-1] < 0.05
+
+
+@pytest.mark.parametrize("direction", np.vstack([np.eye(3), -np.eye(3)]).tolist())
+def test_a_push_is_felt_before_the_arm_has_ever_moved(rig, direction):
+    loop, twin = rig.start(TWO_KILOGRAMS)
+    twin.push(20.0 * np.array(direction), 0.5)
+    run(loop, twin, 0.05)
+    assert loop.status.reason == Reason.CONTACT
+
+
+def test_a_touch_just_after_a_pick_up_does_not_drop_the_load(rig):
+    loop, twin = rig.start()
+    loop.expect_payload()
+    twin.set_payload(TWO_KILOGRAMS)
+    run(loop, twin, 0.4)
+    height = twin.tool_position()[2]
+    twin.push((0.0, 40.0, 0.0), 0.1)
+    run(loop, twin, 2.0)
+    assert loop.status.reason == Reason.CONTACT
+    assert twin.tool_position()[2] == pytest.approx(height, abs=0.01)
+
+
+def test_braking_stays_gentle_when_states_without_velocity_come_back(rig):
+    scene = Scene(rig, moving=True, loaded=True)
+    loop, twin, speeds = scene.loop, scene.twin, []
+    for tick in range(400):
+        state = twin.state()
+        twin.step(loop.step(state.time, state.position * (np.nan if tick < 30 else 1.0)))
+        speeds.append(twin.truth().velocity * scene.heading)
+    assert loop.status.reason == Reason.BAD_STATE
+    assert np.min(speeds) > -0.15
+
+
+@pytest.mark.parametrize("first", range(0, 60, 10))
+def test_states_that_are_lost_while_connecting_raise_no_alarm(rig, first):
+    loop, twin = ControlLoop(rig.model, LoopSettings(mode="control")), Twin(rig.arm, seed=rig.seed)
+    for tick in range(first + 300):
+        state, seen = twin.state(), tick == first or tick >= first + 47
+        twin.step(loop.step(*state[:4]) if seen else None)
+    assert loop.status.state == State.STARTING
