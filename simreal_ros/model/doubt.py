@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -105,11 +105,11 @@ class Verdicts(NamedTuple):
         return self.doubt[:, SCORE]
 
 
-def trust_table(trust: Trust) -> Sequence[TrustRow]:
+def trust_table(trust: Trust) -> Sequence[JointTrust]:
     """The joints of `trust`, as `judge` takes them."""
     rows = table(TrustRow, len(trust.joints))
     fill(rows, **{field: trust.of_joints(field) for field in JointTrust.model_fields})
-    return plain(rows)
+    return cast(Sequence[JointTrust], plain(rows))
 
 
 def verdicts(trust: Trust, features: Floats, prediction: Floats) -> Verdicts:

@@ -127,7 +127,7 @@ def to_onnx(
     is_wave[..., POSE] = True
     is_wave = np.r_[is_wave.ravel(), np.zeros(len(edge_output), bool)]
     layers = {"offset": offset.ravel()}
-    needed = output.any(axis=1)
+    needed = np.count_nonzero(output, axis=1) > 0
     needed[0] = True  # a layer cannot be empty, and the first unit is a wave
     for kind, units in (("wave", needed & is_wave), ("ramp", needed & ~is_wave)):
         layers[f"{kind}_weight"], layers[f"{kind}_bias"] = hidden[:, units], bias[units]

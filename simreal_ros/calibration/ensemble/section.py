@@ -86,7 +86,9 @@ def trust_map(model: ArmModel, corrector: Corrector, joint: int) -> tuple[Vector
     reach = min(_REACH * trust.half_range, np.pi if model.arm.continuous[joint] else np.inf)
     lower = min(limits.lower[joint], trust.center - trust.half_range)
     upper = max(limits.upper[joint], trust.center + trust.half_range)
-    positions = np.linspace(*np.clip(trust.center + np.array([-reach, reach]), lower, upper), _GRID)
+    positions = np.linspace(
+        max(trust.center - reach, lower), min(trust.center + reach, upper), _GRID
+    )
     velocities = np.linspace(-_REACH, _REACH, _GRID) * trust.max_speed
     position = np.tile(corrector.trust.of_joints("center"), (_GRID**2, 1))
     velocity = np.zeros_like(position)

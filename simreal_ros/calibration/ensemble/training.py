@@ -151,7 +151,7 @@ def _objective(weights: Weights, wiring: Wiring, batch: _Batch) -> Any:
     waves = jnp.sqrt(squares[..., POSE] + 1e-6).sum()
     ramps = jnp.sqrt(squares[..., POSE.stop :].sum(axis=-1) + 1e-6).sum()
     penalty = _DECAY * decay + _POSE_SPARSITY * waves + _SPARSITY * ramps
-    return sum(_losses(weights, wiring, batch)).sum() + penalty
+    return sum(loss.sum() for loss in _losses(weights, wiring, batch)) + penalty
 
 
 @jax.jit
