@@ -38,7 +38,7 @@ from simreal_ros.simulation.twin import Twin
 
 TERMS = ("coulomb", "viscous", "armature")
 SERVO_BANDWIDTH = 25.0  # rad/s
-SERVO_DELAY = 0.0055  # s: the twin's delay and lag, and half of the step for which a command holds
+DRIVE_RATE = 4000.0  # Hz
 Fitted = tuple[Twin, Calibration]
 
 
@@ -54,13 +54,15 @@ def commanded(twin: Twin, waypoints: tuple) -> JointLog:
     return replace(record(twin, *waypoints, commands=True), effort=None, velocity=None)
 
 
-def targeted(twin: Twin, waypoints: tuple, servo: Servo) -> JointLog:
-    """Positions and targets of a PD loop around the twin, whose delay and lag are in that loop."""
-    stamps = np.arange(*waypoints[0][[0, -1]], 1 / twin.rate)
+def targeted(twin: Twin, waypoints: tuple, servo: Servo, period: float, late: float) -> JointLog:
+    """Positions and targets every `period` s, of a PD loop that gets each target `late` s on."""
+    stamps = np.arange(*waypoints[0][[0, -1]], period)
     targets, positions = CubicHermiteSpline(*waypoints)(stamps), []
-    for target in targets:
-        positions.append(twin.state().position)
-        now = twin.truth()
+    steps, waiting = round(period * twin.rate), round(late * twin.rate)
+    for step in range(steps * len(stamps)):
+        if step % steps == 0:
+            positions.append(twin.state().position)
+        now, target = twin.truth(), targets[max(step - waiting, 0) // steps]
         twin.step(servo.stiffness * (target - now.position) - servo.damping * now.velocity)
     return JointLog(twin.joints, stamps, np.array(positions), target=targets)
 
@@ -108,16 +110,33 @@ def worn(arm: str, numbers: range) -> None:
 
 
 def servo(arm: str, numbers: range) -> None:
-    """From position targets, with the servo's own delay given, and with it fitted."""
+    """From position targets, with the twin's delay outside the servo's loop and inside it."""
     prior, waypoints = plan(arm)
     inertia = np.diag(prior.arm.mass_matrix(home_pose(prior.arm)) + prior.drive.armature_matrix)
     gains = Servo(inertia * SERVO_BANDWIDTH**2, 1.4 * inertia * SERVO_BANDWIDTH)
-    twins = [Twin(prior.arm, "rigid", seed, position=waypoints[1][0]) for seed in numbers]
-    logs = [targeted(twin, waypoints, gains) for twin in twins]
-    for title, delay in (("servo's delay given", SERVO_DELAY), ("servo's delay fitted", None)):
-        results = [fitted(prior, log, servo=gains, servo_delay=delay, gears=False) for log in logs]
-        print("Servo's delay:", [result.rollout.servo_delay for result in results])
-        recovery(title, list(zip(twins, results, strict=True)))
+    fits: dict[str, list[Fitted]] = {}
+    for seed in numbers:
+        start = waypoints[1][0]
+        twin = Twin(prior.arm, "rigid", seed, position=start)
+        bus = twin.hardware.delay + twin.hardware.lag
+        prompt = replace(twin.hardware, delay=0.0, lag=0.0)
+        drive = Twin(prior.arm, prompt, seed, DRIVE_RATE, position=start)
+        with_bus = Twin(prior.arm, replace(prompt, delay=bus), seed)  # what that log shows
+        loops = (
+            (
+                "in the drive",
+                with_bus,
+                targeted(drive, waypoints, gains, 0.008, bus),
+                1 / DRIVE_RATE,
+            ),
+            ("over the bus", twin, targeted(twin, waypoints, gains, 0.001, 0.0), bus + 0.0005),
+        )
+        for where, true, log, delay in loops:
+            for how, given in (("given", delay), ("fitted", None)):
+                result = fitted(prior, log, servo=gains, servo_delay=given, gears=False)
+                fits.setdefault(f"Loop {where}, its delay {how}", []).append((true, result))
+    for title, results in fits.items():
+        recovery(title, results)
 
 
 def payload(arm: str, numbers: range) -> None:

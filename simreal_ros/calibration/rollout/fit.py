@@ -108,7 +108,7 @@ def calibrate_by_rollouts(
     )
     checks = with_commanded_effort(validation, model, options.servo, timing.servo_delay)
     training = (ensemble or EnsembleOptions()) if residual else None
-    more = list(_warnings(solution, parts, prior))
+    more = list(_warnings(solution, problem, parts))
     return pipeline.completed(physics, completed, motions, checks, training, report, more)
 
 
@@ -203,7 +203,7 @@ def _held_out_shifts(solution: Solution, motions: Sequence[Motion]) -> list[Matr
     return shifts
 
 
-def _warnings(solution: Solution, parts: Sequence[Commanded], prior: ArmModel) -> Iterator[str]:
+def _warnings(solution: Solution, problem: Problem, parts: Sequence[Commanded]) -> Iterator[str]:
     if not solution.settled:
         yield "The rollout fit had not settled when its iterations ran out."
     if solution.dead_time.stddev > _LOOSE_DELAY:
@@ -211,13 +211,13 @@ def _warnings(solution: Solution, parts: Sequence[Commanded], prior: ArmModel) -
     saturated = np.concatenate([part.saturated for part in parts]).mean()
     if saturated > 0.01:
         yield f"{saturated:.0%} of the commands exceed the URDF's effort limits, and were left out."
-    if solution.servo_doubt:
+    if problem.fit_servo_delay:
         yield (
             "Viscous friction and armature depend on the servo's own delay, which motion hardly "
             f"shows; {1e3 * solution.timing.servo_delay:.1f} ms was taken. If you know it, give "
             "--servo-delay."
         )
-    if prior.conventions.adds_gravity:
+    if problem.start.conventions.adds_gravity:
         yield (
             "The robot adds gravity itself, so its commands do not show the links' weight. The "
             "URDF's was taken for what it adds, and the intervals leave that error out."

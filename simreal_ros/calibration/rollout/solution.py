@@ -28,6 +28,7 @@ _SIGNIFICANT = 4.0  # standard deviations
 _CLUSTER = 4  # consecutive windows whose errors are taken to be correlated
 _TIMING = STEP / np.sqrt(12)  # s; when within a step a torque acts, no amount of data tells
 _SERVO_TIMING = 0.0005  # s; the same for a servo's loop, which is not just a delay and a lag
+_GIVEN_SERVO_TIMING = 0.1  # of a delay that is given: position and velocity are not equally late
 _WORSE = 1.2  # times the error
 
 
@@ -185,8 +186,9 @@ class Problem:
 def solve(problem: Problem, gears: bool, progress: Callable[[str, float], None]) -> Solution:
     """A servo's own delay, and with `gears` flexible ones, are kept if the motion shows them."""
     found = _fitted(problem.unknowns(), problem.windows, partial(progress, "fitting rollouts"))
-    doubt = _SERVO_TIMING * problem.fit_servo_delay
-    if doubt and not replace(found, servo_doubt=doubt).shows_servo_delay:
+    unknown = problem.fit_servo_delay
+    doubt = _SERVO_TIMING if unknown else _GIVEN_SERVO_TIMING * problem.servo_delay
+    if unknown and not replace(found, servo_doubt=doubt).shows_servo_delay:
         prompt = replace(problem, start=found.model, servo_delay=0.0, fit_servo_delay=False)
         other = _fitted(prompt.unknowns(), prompt.windows, partial(progress, "trying no delay"))
         if np.all(other.error < _WORSE * found.error):
