@@ -10,6 +10,7 @@ import numpy as np
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
+from simreal_ros.arrays import Vector
 from simreal_ros.calibration.excitation import Waypoints, read_plan
 from simreal_ros.calibration.playback import Playback, Stillness, approach
 from simreal_ros.configuration import joint_names, load_model, loop_settings
@@ -29,6 +30,7 @@ from simreal_ros.safety.envelope import Envelope
 
 _WAYPOINT_RATE = 100.0  # Hz at full speed
 _PRISMATIC_SCALE = 0.25  # m for each rad
+_AT_REST = 1e-3  # rad from where the arm had settled
 _SHORTEST_SILENCE = 1.0  # s without joint states that ends a recording, at least
 _LONGEST_BRAKING = 3.0  # s on the states' clock that are recorded after a stop
 
@@ -53,6 +55,7 @@ class Recorder:
 
         self._status = RecordingStatus()
         self._stillness, self._state_at = Stillness(), -math.inf
+        self._rest_pose: Vector | None = None
         self._playback: Playback | None = None
         self._queued: list[tuple[Waypoints, str, bytes]] = []
         self._stopped: tuple[float, str] | None = None  # when and why
@@ -128,7 +131,7 @@ class Recorder:
         if self._blind:
             return self._feed.explain()
         return self._player.obstacle() or (
-            "" if self._stillness.settled else "Waiting for the arm to be at rest."
+            "" if self._rest_pose is not None else "Waiting for the arm to be at rest."
         )
 
     def _announce_readiness(self) -> None:
@@ -148,7 +151,10 @@ class Recorder:
         return self._plan.motion(self._settings.motion).duration / self._settings.speed
 
     def _start(self) -> None:
-        if obstacle := "A recording is running." if self._capture else self._obstacle():
+        if self._capture:
+            raise RefusedError("A recording is running.")
+        folder = self._output()
+        if obstacle := self._obstacle():
             raise RefusedError(obstacle)
         settings, arm = self._settings, self._arm
         motion = self._plan.motion(settings.motion)
@@ -164,7 +170,7 @@ class Recorder:
         self._player.failure = ""
         self._queued = [(each, *self._player.encode(each)) for each in (way, waypoints)]
 
-        self._capture = Capture(self._node, self._output(), self._parameters, self._names.commanded)
+        self._capture = Capture(self._node, folder, self._parameters, self._names.commanded)
         self._status = RecordingStatus(bag=str(self._capture.folder))
         self._playback, self._stopped, self._tenths_told = None, None, 0
         self._capture.add_text(topics.ROBOT_DESCRIPTION, arm.urdf)
@@ -228,7 +234,13 @@ class Recorder:
 
     def _on_state(self, state: ArmState) -> None:
         self._state_at = self._clock.now
-        self._stillness.see(state.time, np.array(state.position))
+        position = np.array(state.position)
+        self._stillness.see(state.time, position)
+        # A joint that stopped at the edge of what counts as still crosses it by noise alone.
+        if self._stillness.settled:
+            self._rest_pose = position
+        elif self._rest_pose is not None and np.abs(position - self._rest_pose).max() > _AT_REST:
+            self._rest_pose = None
 
     def _on_change(self, parameters: RecorderParameters) -> None:
         if self._capture:

@@ -105,16 +105,17 @@ def test_hold_and_ctrl_c_stop_the_motion_but_unfamiliarity_does_not(probe, proce
     safety.publish(SafetyStatus(state=SafetyStatus.HOLD, reason="contact", text="Touched."))
     assert "Touched." in studio.until(RecordingStatus.ABORTED).text
     studio.assert_arm_has_stopped_early()
-    assert "HOLD" in probe.call(Trigger, START).message
 
-    safety.publish(SafetyStatus(state=SafetyStatus.NOMINAL))
     second = Parameter("recorder.output", value=str(tmp_path / "second")).to_parameter_msg()
     assert (
         probe.call(SetParameters, "recorder/set_parameters", parameters=[second])
         .results[0]
         .successful
     )
-    studio.start()
+    assert "HOLD" in probe.call(Trigger, START).message
+    safety.publish(SafetyStatus(state=SafetyStatus.NOMINAL))
+    probe.wait_until(lambda: probe.call(Trigger, START).success, "the second start")
+    probe.wait_until(lambda: studio.statuses[-1].state != RecordingStatus.ABORTED)
     studio.until(RecordingStatus.RECORDING, progress=0.01)
     recorder.signal(signal.SIGINT)
     assert recorder.wait() == 0
