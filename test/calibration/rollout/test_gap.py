@@ -15,7 +15,8 @@ from support.twins import WHEEL_INERTIA
 def spinning(seconds, speed=1.0, effort=0.2):
     """A wheel at a steady speed, whose friction takes all the effort."""
     time = np.arange(round(250 * seconds)) / 250
-    return JointLog(("spin",), time, speed * time[:, None], effort=np.full((len(time), 1), effort))
+    sensed = np.random.default_rng(0).normal(effort, 1e-5, (len(time), 1))
+    return JointLog(("spin",), time, speed * time[:, None], effort=sensed)
 
 
 def test_a_wheel_without_its_friction_runs_ahead_by_half_a_t_squared():
