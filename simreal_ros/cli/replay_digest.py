@@ -43,10 +43,9 @@ class Digest:
                     self.events.append((moment, status))
             self._last = status
 
-        contact = np.abs(piece.external_torque) / np.maximum(piece.contact_threshold, 1e-9)
         curves = {name: getattr(piece, name) for name in _CURVES}
         states = np.array([status.state for status in piece.statuses])
-        curves |= {"time": time, "state": states, "contact": contact.max(axis=1)}
+        curves |= {"time": time, "state": states, "contact": piece.contact_level.max(axis=1)}
         for name, values in curves.items():
             kept = [self.curves[name]] if name in self.curves else []
             self.curves[name] = np.concatenate([*kept, _thinned(values, self._stride)])

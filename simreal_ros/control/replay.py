@@ -25,7 +25,7 @@ class Replayed:
     mass_stddev: Vector
     disagreement: Vector
     external_torque: Matrix
-    contact_threshold: Matrix
+    contact_level: Matrix  # external torque over its threshold, in the band that is nearer to it
     coulomb: Matrix
     viscous: Matrix  # Nm s/rad
 

@@ -114,13 +114,15 @@ def loads(tick: Tick) -> LoadReport:
 
 def summariser(tick: Tick) -> Callable[[Vector], None]:
     """A function that fills a row with the main figures, quickly enough for every tick."""
-    tables = bare(tick.observer.contact), bare(tick.controller.axes), bare(tick.switches)
-    return partial(_summarise, *tables, tick.estimator.belief, tick.doubt)
+    bands = bare(tick.observer.contact), bare(tick.observer.sustained)
+    tables = bare(tick.controller.axes), bare(tick.switches)
+    return partial(_summarise, *bands, *tables, tick.estimator.belief, tick.doubt)
 
 
 @kernel
 def _summarise(
     contact: Sequence[Contact],
+    sustained: Sequence[Contact],
     axes: Sequence[Axis],
     switches: Sequence[Switches],
     belief: Matrix,
@@ -132,7 +134,9 @@ def _summarise(
         variance += sensitivity**2
     row[0], row[1], row[2] = belief[0, 0], math.sqrt(variance), doubt[0]
     for index, axis in enumerate(axes):
-        row[3 + index] = -contact[index].residual if switches[0].observing else 0.0
-        row[3 + count + index] = contact[index].threshold
+        quick, slow, seen = contact[index], sustained[index], switches[0].observing
+        level = max(abs(quick.residual) / quick.threshold, abs(slow.residual) / slow.threshold)
+        row[3 + index] = -quick.residual if seen else 0.0
+        row[3 + count + index] = level if seen else 0.0
         row[3 + 2 * count + index] = max(axis.coulomb + belief[PAYLOAD + index, 0], 0.0)
         row[3 + 3 * count + index] = max(axis.viscous + belief[PAYLOAD + count + index, 0], 0.0)

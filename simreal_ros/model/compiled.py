@@ -36,7 +36,7 @@ def kernel(function: Function) -> Function:
 
 def table(row: type[Row], count: int) -> Sequence[Row]:
     """`count` zeroed records with the annotated fields of `row`."""
-    return cast(Sequence[Row], np.zeros(count, _layout(row)).view(np.recarray))
+    return cast(Sequence[Row], np.zeros(count, _layout(cast(type, row))).view(np.recarray))
 
 
 def record(row: type[Row]) -> Row:
