@@ -1,9 +1,7 @@
 """An arm's collision shapes, all convex, with guesses where the URDF has none."""
 
 import logging
-import os
 import xml.etree.ElementTree as ET
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.description import parse_description
 from simreal_ros.model.home import reach
+from simreal_ros.model.mesh_files import find_mesh
 
 logger = logging.getLogger(__name__)
 
@@ -105,26 +104,9 @@ def _geometry(collision: ET.Element, folder: Path | None) -> coal.CollisionGeome
             kind = coal.Cylinder if element.tag == "cylinder" else coal.Capsule
             return kind(float(size["radius"]), float(size["length"]))
         if element.tag == "mesh":
-            found = (path for path in _mesh_paths(size["filename"], folder) if path.is_file())
-            path = next(found, None)
+            path = find_mesh(size["filename"], folder)
             return None if path is None else _hull(path, _triple(element, "scale", "1 1 1"))
     return None
-
-
-def _mesh_paths(address: str, folder: Path | None) -> Iterator[Path]:
-    """Where the mesh may be: beside the URDF, in a package above it, or in an installed one."""
-    here = (folder or Path()).resolve()
-    if not address.startswith("package://"):
-        yield here / address.removeprefix("file://")
-        return
-    inside = address.removeprefix("package://")
-    for parent in (here, *here.parents):
-        yield parent / inside
-    for variable, below in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):
-        for root in filter(None, os.environ.get(variable, "").split(os.pathsep)):
-            yield Path(root, below, inside)
-    for parent in (here, here.parent):  # a checkout whose folder has another name than its package
-        yield parent / inside.partition("/")[2]
 
 
 def _hull(path: Path, scale: Vector) -> coal.CollisionGeometry | None:
