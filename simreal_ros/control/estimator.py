@@ -153,6 +153,7 @@ class Estimator:
                 self._observed,
                 self._signals if self._hurry_left > 0.0 else self._slow_signals,
                 stddev,
+                self._hurry_left > 0.0,
                 self.belief,
                 self._drift,
                 self.prior_variance,

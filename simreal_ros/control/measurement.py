@@ -94,6 +94,7 @@ def linearise(
     joints: Sequence[Observed],
     signals: Matrix,
     stddev: Vector,
+    quick: bool,
     belief: Matrix,
     drift: Vector,
     ceiling: Vector,
@@ -108,6 +109,7 @@ def linearise(
 
     Payload and friction walk at random, with the variance `drift` each second up to `ceiling`,
     both of shape (10 + 2 joints,). `stddev` (joints,) is the model's predicted error in Nm.
+    `signals` of the `quick` band hold the arm's vibration too, which no payload should explain.
     """
     count, largest = len(joints), 0.0
     for state in range(len(drift)):
@@ -130,6 +132,7 @@ def linearise(
         unmodelled = (row[DIRECTION] - jacobian[index, PAYLOAD + index]) * coulomb
         measurement[index] = row[BALANCE] - unmodelled
         measurement_variance[index] = stddev[index] ** 2 + 4 * joint.jitter + row[SLACK] ** 2 / 4
+        measurement_variance[index] += quick * joint.vibration**2
 
         innovation = measurement[index]
         for state in range(len(drift)):

@@ -39,6 +39,9 @@ _UNCALIBRATED_FRICTION_ERROR = 0.2  # Coulomb and viscous terms are a crude fit 
 _LEAST_THRESHOLD = 0.01  # of the drive's size; no calibration sees all that will come
 _UNMEASURED_VIBRATION = 2.0  # the quick band's threshold over the slow one's
 _NOISE_SIGMAS = 4.5
+_VIBRATION_SHARE = 0.5  # of the quick band's threshold
+_OVERSHOOT = 1.5  # a lightly damped gear swings further than a step of torque
+_LEAST_OVERSHOOT = 0.6  # on an arm that showed no vibration when it was calibrated
 
 
 class Observed:
@@ -49,7 +52,10 @@ class Observed:
     friction_change: float  # of Coulomb friction, as estimated, with its doubt
     smooth_residual: float
     smooth_feed_forward: float
+    step: float  # by which the feed-forward is above that
     ringing: float  # what steps of our own torque may have left swinging in the gears
+    ringing_gain: float  # of those steps
+    vibration: float  # the quick band's spread just after a change of payload
     jitter: float  # variance of the residual's fast part
     model_variance: float  # from the doubt about the arm's own parameters
     trusted_variance: float  # from the doubt about the trusted payload and friction
@@ -58,7 +64,7 @@ class Observed:
     sustained_threshold: float  # the slow band's
     recent_doubt: float  # variance; the slow band still holds what the quick one held
     recent_stddev: float
-    parked_error: float  # the size of the residual while the arm was left alone
+    parked_residual: float  # what it has been while the arm was left alone
     threshold_scale: float
 
 
@@ -81,6 +87,10 @@ class Observer:
             self.joints,
             offset=model.drive.offset,
             measured_threshold=np.maximum(quick, least),
+            ringing_gain=np.clip(
+                np.max(quick / least) * _LEAST_OVERSHOOT, _LEAST_OVERSHOOT, _OVERSHOOT
+            ),
+            vibration=_VIBRATION_SHARE * quick * model.calibrated,
             sustained_threshold=np.maximum(slow, least),
             friction_error=0.0 if model.calibrated else _UNCALIBRATED_FRICTION_ERROR,
         )

@@ -23,7 +23,6 @@ from simreal_ros.safety.sensing import Clock, Sensed, sense
 
 _ESTIMATE_SMOOTHING = 0.015  # s; the feed-forward must not step at the estimator's rate
 _AGITATION_TIME = 0.3  # s
-_PARKING_TIME = 0.05  # s
 _URGING_ERROR = 1e-3  # rad
 _MISSING_EFFORTS = 3  # in a row, for which the last one stands in
 
@@ -126,7 +125,7 @@ def finish(
     switches.parked_for = switches.parked_for + dt if still and switches.observing else 0.0
     compare(
         observed, contact, sustained, parts.stages, trusted, parts.stddev, clock, switches.calm,
-        switches.parked_for > _PARKING_TIME,
+        switches.parked_for,
     )  # fmt: skip
     if switches.observing:
         excuse = (parts.payload_spread, switches.most_lost, switches.weighing)

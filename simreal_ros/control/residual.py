@@ -25,11 +25,12 @@ _JITTER_SIGMAS = 7.0  # of the residual's fast part, which is about two thirds o
 _DOUBT_SIGMAS = 3.0
 _JITTER_TIME = 1.0  # s
 _STEP_TIME = 0.02  # s; slower changes of torque excite no resonance
-_OVERSHOOT = 1.5  # a lightly damped gear swings further than the step
 _RINGING_TIME = 0.1  # s
 _SLOW_RINGING = 0.25  # the share of it that the slow band lets through
 _SLOW_MEMORY = 0.1  # s
+_PARKING_TIME = 0.05  # s
 _PARKED_MEMORY = 0.5  # s
+_PARKED_SLACK = 0.4  # a stuck joint's friction changes only slowly by itself
 
 
 @kernel
@@ -42,12 +43,12 @@ def compare(
     stddev: Vector,
     clock: Clock,
     calm: bool,
-    parked: bool,
+    parked_for: float,
 ) -> None:
     """Fill both bands with the balance left by the `trusted` belief, and with its thresholds.
 
     `stddev` (joints,) is the model's predicted error. The sensors' jitter is learned while `calm`.
-    While the arm is `parked`, doubt about parameters counts for no more than the error that shows.
+    Once the arm is `parked_for` a moment (s), no error of the model can make the balance change.
     """
     count, fading = len(joints), _SLOW_MEMORY / (_SLOW_MEMORY + clock.dt)
     blend = 1.0 - math.exp(-0.5 * filter_cutoff(clock.period) * clock.dt)
@@ -70,12 +71,14 @@ def compare(
         slow[index].residual = _residual(stages[SLOW, index], trusted, index, count)
         slow[index].threshold = joint.threshold_scale * threshold
 
-        shown = abs(slow[index].residual)
-        rising = (shown - joint.parked_error) * clock.dt / (clock.dt + _PARKED_MEMORY)
-        joint.parked_error = min(shown, joint.parked_error + rising) if parked else shown
-        if parked:
-            narrow = joint.parked_error + _threshold(quick_noise, stddev[index], 0.0)
-            quick[index].threshold = min(quick[index].threshold, joint.threshold_scale * narrow)
+        memory = min(parked_for / 2, _PARKED_MEMORY)
+        change = slow[index].residual - joint.parked_residual
+        joint.parked_residual += change * clock.dt / (clock.dt + memory) if memory else change
+        if parked_for > _PARKING_TIME:
+            noise = quick_noise - (1.0 - _PARKED_SLACK) * stages[QUICK, index, SLACK]
+            room = joint.threshold_scale * _threshold(noise, stddev[index], 0.0)
+            narrow = max(room + math.copysign(1.0, residual) * joint.parked_residual, room / 2)
+            quick[index].threshold = min(quick[index].threshold, narrow)
 
 
 @kernel
@@ -118,8 +121,10 @@ def expect_ringing(
     `steady`, the feed-forward was not in use before, and its step is none.
     """
     for index, source in enumerate(joints):
-        step = load[index] + drive[index] - source.smooth_feed_forward
-        source.smooth_feed_forward += step * (dt / (dt + _STEP_TIME) if steady else 1.0)
-        for other, joint in enumerate(joints):
-            felt = _OVERSHOOT * abs(step) * min(sensed[other].size / sensed[index].size, 1.0)
-            joint.ringing = max(joint.ringing, felt) if steady else 0.0
+        source.step = load[index] + drive[index] - source.smooth_feed_forward
+        source.smooth_feed_forward += source.step * (dt / (dt + _STEP_TIME) if steady else 1.0)
+    for index, joint in enumerate(joints):
+        felt = 0.0
+        for other, source in enumerate(joints):
+            felt += (source.step * min(sensed[index].size / sensed[other].size, 1.0)) ** 2
+        joint.ringing = max(joint.ringing, joint.ringing_gain * math.sqrt(felt)) if steady else 0.0

@@ -131,7 +131,7 @@ class Fallback:
         self._velocity_error -= dt * share * self._correction
         blend = 1.0 - math.exp(-dt / VELOCITY_FILTER)
         self._velocity_error += blend * (speed - velocity - self._velocity_error)
-        self._soften_if_swinging(dt)
+        self._soften_if_swinging(dt, error)
         damping = 2 * self._gains.damping * bandwidth
         self._correction = bandwidth**2 * error + damping * self._velocity_error
 
@@ -172,7 +172,7 @@ class Fallback:
         position, velocity, acceleration = self._ramp.at_time(min(self._time, self._ramp.duration))
         return np.array(position), np.array(velocity), np.array(acceleration)
 
-    def _soften_if_swinging(self, dt: float) -> None:
+    def _soften_if_swinging(self, dt: float, error: Vector) -> None:
         """Halve the bandwidth when a joint swings back and forth: the delay may have grown.
 
         A swing at the torque-rate limit counts in full at once, since that limit adds more lag.
@@ -185,7 +185,10 @@ class Fallback:
             self._softness = max(self._softness / 2, 0.1)
             self._swing[:] = self._swings[:] = 0.0
         elif not swing.any():
-            self._softness = min(self._softness * math.exp(dt / _RECOVERY_TIME), 1.0)
+            softness = min(self._softness * math.exp(dt / _RECOVERY_TIME), 1.0)
+            # Growing stiffer must not add torque, or the held arm would creep.
+            self._slipped += error * (1.0 - (self._softness / softness) ** 2)
+            self._softness = softness
 
     def _give_way(self, dt: float, error: Vector) -> None:
         """Move the held pose back to a joint that lags behind it, since something blocks it."""
