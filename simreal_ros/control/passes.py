@@ -23,6 +23,8 @@ from simreal_ros.safety.sensing import Clock, Sensed, sense
 
 _ESTIMATE_SMOOTHING = 0.015  # s; the feed-forward must not step at the estimator's rate
 _AGITATION_TIME = 0.3  # s
+_JOLT = 8.0  # rad/s^2; a change of payload shakes the arm as such a reference would
+_SHAKING_TIME = 0.03  # s
 _URGING_ERROR = 1e-3  # rad
 _MISSING_EFFORTS = 3  # in a row, for which the last one stands in
 
@@ -192,9 +194,11 @@ def _inform_guards(
     dt: float,
 ) -> bool:
     """Fill the guards' inputs, and tell whether the arm moves."""
-    moving, agitation = False, 1e-9
-    for axis in axes:
-        agitation = max(agitation, abs(axis.acceleration))
+    moving, agitation = False, _JOLT if switches.weighing else 1e-9
+    for index, axis in enumerate(axes):
+        shaking = axis.acceleration - guards[index].smooth_acceleration
+        guards[index].smooth_acceleration += shaking * dt / (dt + _SHAKING_TIME) + 1e-30
+        agitation = max(agitation, abs(axis.acceleration) + abs(shaking))
     for index, guard in enumerate(guards):
         axis, sliding = axes[index], abs(sensed[index].smooth_velocity) > 2 * REST_SPEED
         moving |= sliding

@@ -20,7 +20,7 @@ _STALL_SHARE = 0.25  # of the drive's size
 _STALL_TIME = 0.2  # s
 _SATURATION_TIME = 0.25  # s
 _SWING_SPEED = 0.08  # rad/s
-_SWING_LAG = 0.04  # s
+_SWING_LAG = 0.02  # s
 _SWING_TIME = 0.3  # s; slower half-cycles are motion, not oscillation
 _SWINGS = 6
 _LOAD_AVERAGING = 5.0  # s
@@ -36,7 +36,8 @@ class Guard:
     error: float
     velocity_error: float
     torque: float  # applied
-    agitation: float  # the reference's recent peak acceleration, of any joint
+    agitation: float  # the reference's recent peak acceleration, of any joint; shaking counts twice
+    smooth_acceleration: float  # the reference's
     demand: float  # wanted, before the limits
     external_torque: float
     friction: float  # as estimated, at 1 rad/s
