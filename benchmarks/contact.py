@@ -90,7 +90,8 @@ def main() -> None:
         log = read_log(DATA / name / "test.csv", model.joints)
         clean = statuses(model, log)
         alarms = [status for status, _ in groupby(clean) if status.stopped]
-        print(*(f"{name}: {alarm.reason.value}: {alarm.text}" for alarm in alarms), sep="\n")
+        for alarm in alarms:
+            print(f"{name}: {alarm.reason.value}: {alarm.text}")
         busy, forces = np.array([status.stopped for status in clean]), []
         for seed in range(_LEAST_PUSHES):
             if len(forces) < _LEAST_PUSHES:
