@@ -16,7 +16,7 @@ from simreal_ros.nodes.log import Log
 from simreal_ros.nodes.parameters import declare
 from simreal_ros.nodes.realtime import prepare_process
 from simreal_ros.nodes.safety_topic import SafetyTopic
-from simreal_ros.nodes.spinning import executing, interruptible, run_node
+from simreal_ros.nodes.spinning import executing, interruptible, retire, run_node
 
 if TYPE_CHECKING:
     from simreal_ros.control.loop import ControlLoop
@@ -128,8 +128,8 @@ class AdaptationNode(LifecycleNode):
             self._spin(runner, interrupted)
             raise
         self._runner = self._loop = None
-        for destroy, entity in created:
-            destroy(entity)
+        for entity in created:
+            retire(self, entity)
         runner.close()
 
     def _spin(self, runner: "Observer", interrupted: Event) -> None:
@@ -140,15 +140,8 @@ class AdaptationNode(LifecycleNode):
             if interrupted.is_set():
                 runner.leave("The adaptation node is shutting down.")
 
-    def _entities(self) -> set[tuple[Any, Any]]:
-        """Each topic and service of the node, with the method that destroys it."""
-        kinds = (
-            (self.destroy_subscription, self.subscriptions),
-            (self.destroy_publisher, self.publishers),
-            (self.destroy_service, self.services),
-            (self.destroy_client, self.clients),
-        )
-        return {(destroy, entity) for destroy, entities in kinds for entity in entities}
+    def _entities(self) -> set[Any]:
+        return {*self.subscriptions, *self.publishers, *self.services, *self.clients}
 
     def _retune(self, settings: AdaptationParameters) -> None:
         for loop in filter(None, (self._loop, self._next_loop)):

@@ -84,7 +84,7 @@ class Observer:
     @property
     def finished(self) -> bool:
         """Whether, after `leave`, it can be dropped."""
-        return self._leaving and not self._robot.busy
+        return self._leaving and not self._robot.busy and not (self._switch and self._switch.busy)
 
     def leave(self, cause: str) -> None:  # noqa: ARG002
         """Begin to end. The arm is not ours, so it is not stopped."""

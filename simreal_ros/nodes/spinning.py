@@ -9,8 +9,11 @@ from threading import Event
 from typing import Any
 
 import rclpy
+from rclpy.client import Client
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.service import Service
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
@@ -67,9 +70,9 @@ def make_executor(node: Node) -> Executor:
             "This rclpy has no EventsExecutor. The default executor is several times slower and "
             "loses messages at 1 kHz: update rclpy, or run `simreal bench` and lower the rate."
         )
-        executor = SingleThreadedExecutor()
+        executor = SingleThreadedExecutor(context=node.context)
     else:
-        executor = EventsExecutor()
+        executor = EventsExecutor(context=node.context)
     executor.add_node(node)
     return executor
 
@@ -84,6 +87,28 @@ def executing(node: Node) -> Iterator[Executor]:
         executor.remove_node(node)
         executor.shutdown()
         node.destroy_node()
+
+
+def retire(node: Node, entity: Publisher | Subscription | Client | Service) -> None:
+    """Destroy a topic or service of a node that goes on spinning.
+
+    `EventsExecutor` still delivers what it had queued before. A callback would then find its
+    publishers gone, and a service could not answer: either ends the process.
+    """
+    if isinstance(entity, Subscription):
+        entity.callback = _ignore
+        node.destroy_subscription(entity)
+    elif isinstance(entity, Service):
+        entity.callback = entity.send_response = _ignore
+        node.destroy_service(entity)
+    elif isinstance(entity, Client):
+        node.destroy_client(entity)
+    else:
+        node.destroy_publisher(entity)
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 def take(subscription: Subscription) -> Any:

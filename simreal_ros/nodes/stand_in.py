@@ -5,6 +5,7 @@ from rclpy.service import Service
 from std_srvs.srv import Trigger
 
 from simreal_ros.nodes import topics
+from simreal_ros.nodes.spinning import retire
 
 _ANSWERS = {
     topics.RESET: (False, "The adaptation node is not running. Start or activate it, then reset."),
@@ -24,7 +25,7 @@ class StandIn:
         if wanted and not self._services:
             self._services = [self._serve(name, *answer) for name, answer in _ANSWERS.items()]
         while self._services and not wanted:
-            self._node.destroy_service(self._services.pop())
+            retire(self._node, self._services.pop())
 
     def _serve(self, name: str, success: bool, message: str) -> Service:
         answer = Trigger.Response(success=success, message=message)
