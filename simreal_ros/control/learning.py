@@ -51,10 +51,8 @@ class Learning:
         return torque - model.robots_own_arm.gravity_torque(position) if adds else torque
 
     def begin_stream(self) -> None:
-        """Forget the recent motion, since the next state has no link to it."""
+        """Estimate at once, since this state has no link to those before."""
         self._elapsed = UPDATE_PERIOD
-        if self._tick.corrector:
-            self._tick.corrector.reset()
 
     def weigh(self, duration: float) -> None:
         """Expect any change of payload for `duration` s."""

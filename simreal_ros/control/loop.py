@@ -301,6 +301,7 @@ class ControlLoop:
         self._learning.begin_stream()
         if self._braking:
             self._tick.assume_velocity(self._braking.planned_velocity)
+        self._tick.begin_stream()
         self._braking = None
         self._choose_driver()
         if self._early:

@@ -12,6 +12,7 @@ from simreal_ros.control.observer import ACCELERATION, PAYLOAD, QUICK, SLOW, Obs
 from simreal_ros.control.reference import Playback, ReferenceJoint, advance_reference
 from simreal_ros.control.residual import compare, expect_ringing
 from simreal_ros.model.compiled import kernel
+from simreal_ros.model.corrector import Workspace, conclude, describe
 from simreal_ros.model.doubt import SCORE
 from simreal_ros.model.friction import MotorState
 from simreal_ros.safety.alarms import Alarm
@@ -68,29 +69,44 @@ class Parts(NamedTuple):
     wanted_motors: Sequence[MotorState]
     weights: Matrix
     armature: Matrix
+    corrector: Workspace
     correction: Vector
     stddev: Vector
     doubt: Vector
     doubt_monitor: Sequence[DoubtMonitor]
     guards: Sequence[Guard]
     robot_gravity: Vector
+    mass: Matrix  # of the links
     work: Matrix
 
 
 @kernel
 def begin(box: Box[Parts], stamp: float, times: Vector, knots: Matrix) -> tuple[int, float]:
-    """Check the state and advance the reference. Returns the defect's mask and dt."""
+    """Check the state, advance the reference and feed the corrector. Returns the defect and dt."""
     parts = box.contents
     sensed, axes, clock = parts.sensed, parts.axes, parts.clock[0]
     for index, axis in enumerate(axes):
         sensed[index].command, sensed[index].urged = axis.command, abs(axis.error) > _URGING_ERROR
     defect = sense(sensed, clock, parts.alarms, stamp)
+    dt = min(clock.dt, max(clock.since_seen, 0.0))
     if defect == 0:
         remember(parts.history, parts.cursor[0], sensed, stamp)
         advance_reference(parts.reference, parts.playback[0], times, knots, sensed, clock.dt)
         controller.prepare_feed_forward(axes, parts.law[0], parts.reference, clock.dt)
         controller.feed_back(axes, parts.law[0], parts.reference, sensed, clock.dt)
-    return defect, min(clock.dt, max(clock.since_seen, 0.0))
+        _feed_corrector(parts, dt)
+    return defect, dt
+
+
+@kernel
+def _feed_corrector(parts: Parts, dt: float) -> None:
+    """With the reference while we drive, so that the network stays out of the feedback path."""
+    position, velocity, driving = parts.work[0], parts.work[1], parts.switches[0].driving
+    for index, joint in enumerate(parts.sensed):
+        wanted = parts.reference[index]
+        position[index] = wanted.position if driving else joint.position
+        velocity[index] = wanted.velocity if driving else joint.velocity
+    describe(parts.corrector, dt, position, velocity)
 
 
 @kernel
@@ -100,13 +116,12 @@ def finish(
     body: Matrix,
     wanted_rigid: Vector,
     wanted_body: Matrix,
-    mass: Matrix,
     jacobian: Matrix,
 ) -> int:
     """Observe, command and watch. Returns the mask of the alarms.
 
     `rigid` is the links' torque and `body` the tool's regressor, of the measured and of the wanted
-    motion; `mass` is the links' mass matrix, and `jacobian` the tool's, in its own frame.
+    motion; `jacobian` is the tool's, in its own frame.
     """
     parts = box.contents
     clock, switches, law = parts.clock[0], parts.switches[0], parts.law[0]
@@ -117,6 +132,7 @@ def finish(
         gap = parts.beliefs[0, state, 0] - estimate[state]
         estimate[state] += gap * dt / (dt + _ESTIMATE_SMOOTHING) if abs(gap) > 1e-12 else gap
 
+    conclude(parts.corrector)
     _choose_torque(observed, sensed, axes, law, switches, clock, parts.robot_gravity)
     observer.observe(
         observed, parts.measured_motors, parts.stages, sensed, clock, rigid, body, jacobian,
@@ -143,8 +159,8 @@ def finish(
         steady = switches.driving and not law.handing_over
         expect_ringing(observed, sensed, work[2], work[3], dt, steady)
         mask |= controller.command(
-            axes, law, parts.wanted_motors, parts.weights, mass, parts.armature, parts.correction,
-            parts.robot_gravity, alarms, dt, work,
+            axes, law, parts.wanted_motors, parts.weights, parts.mass, parts.armature,
+            parts.correction, parts.robot_gravity, alarms, dt, work,
         )  # fmt: skip
 
     guards = parts.guards

@@ -21,12 +21,14 @@ from simreal_ros.control.reference import Reference
 from simreal_ros.control.settings import LoopSettings
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.compiled import column, record, table
-from simreal_ros.model.corrector import Corrector
+from simreal_ros.model.corrector import Corrector, Workspace, describe
 from simreal_ros.safety.alarms import Alarm, Cause
 from simreal_ros.safety.doubt import DoubtMonitor
 from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.guards import Guard, configure_guards
 from simreal_ros.safety.sensing import Clock, sensed_table
+
+_MASS_PERIOD = 0.0095  # s; the mass matrix only scales the feedback, and changes by 1 % in this time
 
 
 class Tick:
@@ -59,6 +61,7 @@ class Tick:
         self._prepare_passes()
         self.configure(settings, envelope)
         self.set_driver(driving=False, applied=False)
+        self.begin_stream()
 
     def configure(self, settings: LoopSettings, envelope: Envelope) -> None:
         """Take over gains, limits and thresholds."""
@@ -75,9 +78,13 @@ class Tick:
         """Say whose torque moves the arm; see `Switches`."""
         self.switches.driving, self.switches.applied = driving, applied
         self.controller.law.adapting = driving
-        # Fed with the reference, the network stays out of the feedback path.
-        source = self.reference.joints if driving else self.sensed
-        self._corrector_inputs = column(source, "position"), column(source, "velocity")
+
+    def begin_stream(self) -> None:
+        """After `sense`: the state that it took has no link to those before."""
+        self._mass_age = math.inf
+        if self.corrector:
+            self.corrector.reset()
+            describe(self.corrector.workspace, 0.0, self.position.copy(), self.velocity.copy())
 
     def sense(self, stamp: float, position: Any, velocity: Any, effort: Any) -> tuple[int, float]:
         """Take in a joint state. Returns the mask of its defect, and the time since the last.
@@ -100,7 +107,10 @@ class Tick:
         if self._robot:
             self._robot_gravity[:] = pin.computeGeneralizedGravity(*self._robot, self.position)
         if self.corrector:
-            self.corrector.step(dt, *self._corrector_inputs)
+            self.corrector.infer()
+        self._mass_age += dt
+        if self._mass_age >= _MASS_PERIOD and self._commanding:
+            self._mass[:], self._mass_age = pin.crba(*self._pinocchio[:2], self.position), 0.0
         return self._finish(self._box, *self._dynamics())
 
     def override(self, command: Vector) -> Vector:
@@ -119,7 +129,7 @@ class Tick:
         """What the surroundings apply to each joint, Nm; zero while that cannot be told."""
         return -column(self.observer.contact, "residual") * self.switches.observing
 
-    def _dynamics(self) -> tuple[Vector, Matrix, Vector, Matrix, Matrix, Matrix]:
+    def _dynamics(self) -> tuple[Vector, Matrix, Vector, Matrix, Matrix]:
         """The arguments of `passes.finish`."""
         model, data, tool = self._pinocchio
         rigid = pin.rnea(model, data, *self._measured_motion)
@@ -127,18 +137,18 @@ class Tick:
         if self._commanding:
             wanted_rigid = pin.rnea(model, data, *self._wanted_motion)
             wanted_body = pin.frameBodyRegressor(model, data, tool)
-            mass = pin.crba(model, data, self.position)
         else:
-            wanted_rigid, wanted_body, mass = rigid, body, self.controller.armature
+            wanted_rigid, wanted_body = rigid, body
         jacobian = pin.computeFrameJacobian(model, data, self.position, tool)
         if self._single_joint:  # Pinocchio drops axes of length one
-            jacobian, mass = jacobian.reshape(6, 1), mass.reshape(1, 1)
-        return rigid, body, wanted_rigid, wanted_body, mass, jacobian
+            jacobian = jacobian.reshape(6, 1)
+        return rigid, body, wanted_rigid, wanted_body, jacobian
 
     def _prepare_pinocchio(self) -> None:
         arm, robot, count = self.model.arm, self.model.conventions, len(self.model.joints)
         self._commanding, self._single_joint = bool(self.switches.commanding), count == 1
         self._pinocchio = arm.model, arm.model.createData(), arm.tool_id
+        self._mass, self._mass_age = np.zeros((count, count)), math.inf
         self._robot, self._robot_gravity = None, np.zeros(count)
         if robot.adds_gravity or not robot.effort_includes_gravity:
             own = self.model.robots_own_arm.model
@@ -179,9 +189,12 @@ class Tick:
             "doubt_monitor": self.doubt_monitor,
             "guards": self.guards,
             "robot_gravity": self._robot_gravity,
+            "mass": self._mass,
             "work": np.zeros((max(count, 4), count + 1)),
         }
-        self._box = boxed(passes.Parts(**{name: bare(part) for name, part in parts.items()}))
+        arrays = {name: bare(part) for name, part in parts.items()}
+        corrector = self.corrector.workspace if self.corrector else Workspace.idle(count)
+        self._box = boxed(passes.Parts(**arrays, corrector=corrector))
         curve = self.reference.curve
         self._begin = specialised(passes.begin, self._box, 0.0, curve.times, curve.knots)
         self._finish = specialised(passes.finish, self._box, *self._dynamics())

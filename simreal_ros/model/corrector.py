@@ -2,16 +2,62 @@
 
 import copy
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.errors import InputError
 from simreal_ros.model.arm_model import ArmModel
-from simreal_ros.model.compiled import column, fill
-from simreal_ros.model.doubt import HOLD_SCORE, Verdicts, judge, trust_table
-from simreal_ros.model.features import FEATURES, History, advance, features_along
+from simreal_ros.model.compiled import column, fill, kernel, plain, table
+from simreal_ros.model.doubt import HOLD_SCORE, JointTrust, TrustRow, Verdicts, judge, trust_table
+from simreal_ros.model.features import FEATURES, Floats, History, advance, features_along, new_history
 from simreal_ros.model.graph import Graph
+
+
+class Workspace(NamedTuple):
+    """All that one sample passes through, so that another kernel can do the work of `step`.
+
+    The arrays have a first axis for the sample. It is empty for a model without a corrector.
+    """
+
+    history: Sequence[History]
+    features: Floats
+    prediction: Floats
+    trust: Sequence[JointTrust]
+    caution_disagreement: float
+    caution_distance: float
+    verdicts: Verdicts
+
+    @classmethod
+    def idle(cls, joints: int) -> "Workspace":
+        """One on which `describe` and `conclude` do nothing."""
+        return cls(
+            new_history(np.zeros(0, bool)),
+            np.zeros((0, len(FEATURES), joints), np.float32),
+            np.zeros((0, 0, 2, joints), np.float32),
+            plain(table(TrustRow, 0)),
+            1.0,
+            1.0,
+            Verdicts.zeros(0, joints),
+        )
+
+
+@kernel
+def describe(space: Workspace, dt: float, position: Vector, velocity: Vector) -> None:
+    """What comes before `Corrector.infer`: the features of one more sample."""
+    for features in space.features:
+        advance(space.history, dt, position, velocity, features)
+
+
+@kernel
+def conclude(space: Workspace) -> None:
+    """What comes after it: the verdicts."""
+    correction, stddev, doubt = space.verdicts
+    judge(
+        space.trust, space.caution_disagreement, space.caution_distance, space.features,
+        space.prediction, correction, stddev, doubt,
+    )  # fmt: skip
 
 
 class Corrector:
@@ -26,6 +72,8 @@ class Corrector:
         doubt: Disagreement, distance from the calibrated range, and the score that joins them.
             A score above 1 calls for CAUTIOUS, and above `hold_score` for HOLD.
         caution_disagreement: The disagreement that scores 1.
+        workspace: Holds those three arrays, and all else that `step` changes.
+        infer: Runs the graph on the workspace's features.
 
     Raises:
         InputError: If the ensemble is missing, corrupt, or made for other joints or another model.
@@ -52,7 +100,8 @@ class Corrector:
         prediction = np.zeros((1, self.graph.members, 2, joints), np.float32)
         self._latest = Verdicts.zeros(1, joints)
         self._features = features[0]
-        self._infer = self.graph.bind(features, prediction)
+        self.infer = self.graph.bind(features, prediction)
+        self.workspace = Workspace(self._history, features, prediction, *self._limits, self._latest)
         self._judged = (*self._limits, features, prediction, *self._latest)
         self.correction: Vector = self._latest.correction[0]
         self.stddev: Vector = self._latest.stddev[0]
@@ -62,7 +111,7 @@ class Corrector:
     def step(self, dt: float, position: Vector, velocity: Vector) -> None:
         """Take in one sample, `dt` s after the last. Both vectors have shape (joints,)."""
         advance(self._history, dt, position, velocity, self._features)
-        self._infer()
+        self.infer()
         judge(*self._judged)
 
     def reset(self) -> None:
