@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import time
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
@@ -81,7 +82,8 @@ def _watch(system: System, nodes: Supervisor, interrupted: Event, recording: boo
     """Return when it is time to stop."""
     if recording:
         output.note("Once the recorder is ready, Enter starts the motion. Ctrl-C stops it.")
-    while not interrupted.wait(_POLL):
+    while not interrupted.is_set():
+        time.sleep(_POLL)  # `Event.wait` holds a lock that the signal's handler would wait for
         for node in nodes.newly_ended():
             if node.ends_all(nodes.exit_codes[node.name]):
                 return

@@ -199,7 +199,8 @@ def _await_nominal(remote: Remote) -> None:
 
 def _await_hold(remote: Remote, reason: str, deadline: float) -> float:
     """When the arm went into HOLD, which must be for `reason` and before `deadline`."""
-    remote.wait(lambda: _stopped(remote) or remote.now > deadline, "HOLD")
+    # By the status's own stamp: after a pause, the joint states are read before it.
+    remote.wait(lambda: _stopped(remote) or remote.time_of(remote.safety[-1]) > deadline, "HOLD")
     if not _stopped(remote):
         raise CheckFailedError(f"The arm did not stop, where it should have for {reason}.")
     if remote.safety[-1].reason != reason:

@@ -64,8 +64,10 @@ class Graph:
         shape = (len(features), features[0].size)
         binding.bind_input(INPUT, "cpu", 0, np.float32, shape, features.ctypes.data)
         binding.bind_output(OUTPUT, "cpu", 0, np.float32, prediction.shape, prediction.ctypes.data)
-        # No RunOptions: onnxruntime's wrapper would spend 40 us on looking a key up in them.
-        return partial(self._session.run_with_iobinding, binding)
+        # onnxruntime's Python wrapper only checks for GPUs, and takes a sixth of a tick to do so.
+        # Its binding is slow to accept None, hence the empty options.
+        run, bound = self._session._sess.run_with_iobinding, binding._iobinding  # noqa: SLF001
+        return partial(run, bound, onnxruntime.RunOptions())
 
     def trust(self, model: ArmModel) -> Trust:
         """The graph's calibration, once it is known to have been made for `model`."""

@@ -55,6 +55,11 @@ class Capture:
         return self._bag.counts[self._states]
 
     @property
+    def commands(self) -> int:
+        """How many commands it holds."""
+        return self._bag.counts[self._commands]
+
+    @property
     def lost(self) -> int:
         """How many joint states never arrived."""
         return self._losses[self._states].lost
@@ -62,8 +67,8 @@ class Capture:
     def summary(self) -> str:
         """For a person: what the bag holds, and what it lacks."""
         text = f"{self.folder} holds {self.recorded} joint states ({self.lost} lost)"
-        if commands := self._bag.counts[self._commands]:
-            text += f" and {commands} commands ({self._losses[self._commands].lost} lost)"
+        if self.commands:
+            text += f" and {self.commands} commands ({self._losses[self._commands].lost} lost)"
         return text + "."
 
     def add_text(self, topic: str, text: str) -> None:

@@ -47,13 +47,14 @@ class Commander(Observer):
         # Before the subscription: a simulator that sees that one may send its first state.
         self._output = CommandOutput(node, parameters.command_topic, joint_names(parameters, model))
         super().__init__(node, parameters, loop, safety, log)
-        setup = describe_setup(model, self._names, self._output)
+        setup = describe_setup(model, self._names, self._feed, self._output)
         self._ownership = Ownership(
             node, loop, setup, self._feed, self._output, self._clock, self._engage
         )
         self._gate = RateGate(self._feed.topic)
         self._brake = Brake(model, parameters)
         self._failed = False
+        self._commands_before_regain = 0
         self._departure: Departure | None = None
         self._unanswered: ArmState | None = None
         self._long_pause = max(parameters.watchdog.timeout, 3 * IDLE_WAIT)
@@ -62,7 +63,7 @@ class Commander(Observer):
     @property
     def finished(self) -> bool:
         """Whether, after `leave`, the arm is stopped and in the best hands that there are."""
-        return self._departure is not None and self._departure.finished and not self._robot.busy
+        return self._departure is not None and self._departure.finished and super().finished
 
     def leave(self, cause: str) -> None:
         """Stop the arm, then hand it on."""
@@ -74,6 +75,8 @@ class Commander(Observer):
         """An error in our own code has come through: brake without the loop, and leave."""
         self._failed = True
         if self._feed.newest:
+            # Two states, as the driver may send no velocities.
+            self._brake.see(self._feed.previous or self._feed.newest)
             self._brake.see(self._feed.newest)
             self._brake.start(self._output.last, self._loop.trusted_payload(), touching=False)
         self._depart()
@@ -161,7 +164,9 @@ class Commander(Observer):
         at_rest = stopped and (self._brake if self._failed else self._loop).at_rest
         self._ownership.at_rest = at_rest
         self._ownership.update()
-        if self._switch and self._output.count and not self._ownership.yielded:
+        if self._ownership.yielded:
+            self._commands_before_regain = self._output.count
+        elif self._switch and self._output.count:
             self._choose_controller(self._switch, at_rest=at_rest)
         self._engage()
         if self._departure:
@@ -169,12 +174,12 @@ class Commander(Observer):
             self._departure.update(self._feed.stamp, commanded=commanded, at_rest=at_rest)
 
     def _choose_controller(self, switch: ControllerSwitch, *, at_rest: bool) -> None:
-        status = self._loop.status
+        status, sent = self._loop.status, self._output.count - self._commands_before_regain
         if status.stopped:
             parks = at_rest and self._parameters.fallback.switch_on_hold
             if status.state == State.FAULT or parks or switch.active != switch.effort:
                 switch.request(switch.position)
-        elif self._output.count >= _COMMANDS_BEFORE_SWITCH and self._output.listeners:
+        elif sent >= _COMMANDS_BEFORE_SWITCH and self._output.listeners:
             switch.request(switch.effort)
 
     def _engage(self) -> None:

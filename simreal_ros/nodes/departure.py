@@ -40,7 +40,7 @@ class Departure:
         if self._ownership.guarded and not self._asked_watchdog:
             self._asked_watchdog = True
             self._ownership.hand_to_watchdog()
-        elif switch and switch.active == switch.position:
+        elif switch and switch.active == switch.position and not (switch.busy or switch.wanted):
             self.finished = True
         elif switch and (switch.busy or not alone):
             switch.request(switch.position)

@@ -11,7 +11,7 @@ from simreal_ros.configuration import JointNames
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.msg import Heartbeat
 from simreal_ros.nodes import topics
-from simreal_ros.nodes.arm_link import CommandOutput
+from simreal_ros.nodes.arm_link import CommandOutput, StateFeed
 from simreal_ros.nodes.clock import AwakeClock, stamp_message
 from simreal_ros.nodes.safety_topic import status_message
 from simreal_ros.safety.states import Status
@@ -28,13 +28,15 @@ UNATTENDED = (
 )
 
 
-def describe_setup(model: ArmModel, names: JointNames, output: CommandOutput) -> str:
-    """All that must be equal for two nodes to mean the same by a command and a payload."""
+def describe_setup(
+    model: ArmModel, names: JointNames, feed: StateFeed, output: CommandOutput
+) -> str:
+    """All that must be equal for two nodes to mean the same by a state, command and payload."""
     robot = model.conventions
     gravity = [round(value, 1) + 0.0 for value in robot.gravity]
     return (
-        f"command_topic {output.topic}, joints {list(names.commanded)}, tool_frame "
-        f"{model.arm.tool_frame}, gravity {gravity}, adds_gravity {robot.adds_gravity}, "
+        f"state_topic {feed.topic}, command_topic {output.topic}, joints {list(names.commanded)}, "
+        f"tool_frame {model.arm.tool_frame}, gravity {gravity}, adds_gravity {robot.adds_gravity}, "
         f"compensated_mass {robot.compensated_mass}"
     )
 

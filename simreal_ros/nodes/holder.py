@@ -152,7 +152,9 @@ class Holder:
 
     def _send(self, torque: Vector) -> None:
         self._driven_at = self._clock.now
-        if not self.parked:
+        if self.parked:
+            self.output.last = None  # the arm may be moved, and nobody must go on from this torque
+        else:
             self.output.send(torque, self._stamp)
 
     def _lose_feedback(self, cause: str, reason: Reason) -> None:

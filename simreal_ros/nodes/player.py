@@ -44,7 +44,7 @@ class Player:
         self._controller, self._joints, self._id = controller, joints, ""
         self._safety: SafetyStatus | None = None
         means = FallbackSettings(trajectory_controller=controller)
-        self._robot = RobotStop(node, means, joints, envelope, clock, log)
+        self._robot = RobotStop(node, means, joints, envelope, clock, log, self._publisher)
         node.create_subscription(SafetyStatus, topics.SAFETY, self._on_safety, topics.latched(10))
         node.create_subscription(
             TrajectoryStatus, topics.TRAJECTORY_STATUS, self._on_status, topics.reliable(10)

@@ -32,6 +32,7 @@ _WAYPOINT_RATE = 100.0  # Hz at full speed
 _PRISMATIC_SCALE = 0.25  # m for each rad
 _AT_REST = 1e-3  # rad from where the arm had settled
 _SHORTEST_SILENCE = 1.0  # s without joint states that ends a recording, at least
+_LONGEST_CONNECTING = 10.0  # s for the bag's own subscriptions to get their first messages
 _LONGEST_BRAKING = 3.0  # s on the states' clock that are recorded after a stop
 
 
@@ -60,7 +61,7 @@ class Recorder:
         self._queued: list[tuple[Waypoints, str, bytes]] = []
         self._stopped: tuple[float, str] | None = None  # when and why
         self._chores, self._flush, self._report = Every(0.02), Every(0.25), Every(0.25)
-        self._tenths_told = 0
+        self._tenths_told, self._started_at = 0, 0.0
 
         joints = self._names.on_topics
         self._player = Player(
@@ -117,7 +118,9 @@ class Recorder:
 
     @property
     def _blind(self) -> bool:
-        timeout = max(self._parameters.state_timeout, _SHORTEST_SILENCE)
+        # A Ctrl-C may have ended the driver too, and then there is no rest to wait for.
+        stopping = self._capture and self._stopped
+        timeout = max(0.0 if stopping else self._parameters.state_timeout, _SHORTEST_SILENCE)
         return self._clock.now - self._state_at > timeout
 
     def _output(self) -> Path:
@@ -173,6 +176,8 @@ class Recorder:
         self._capture = Capture(self._node, folder, self._parameters, self._names.commanded)
         self._status = RecordingStatus(bag=str(self._capture.folder))
         self._playback, self._stopped, self._tenths_told = None, None, 0
+        self._clock.update()
+        self._started_at = self._clock.now
         self._capture.add_text(topics.ROBOT_DESCRIPTION, arm.urdf)
         self._capture.add_text(topics.PLAN, self._plan.to_yaml())
         self._enter(RecordingStatus.APPROACHING, f"Moving to the start in {way.time[-1]:.0f} s.")
@@ -194,8 +199,10 @@ class Recorder:
             self.stop(self._player.failure)
         elif self._playback:
             self._advance(capture, self._playback)
-        elif capture.recorded:  # Only now is it certain that the motion will be in the bag.
-            self._play_next(capture)
+        elif capture.recorded and (capture.commands or self._settings.controller):
+            self._play_next(capture)  # Only now is it certain that the motion will be in the bag.
+        elif self._clock.now - self._started_at > _LONGEST_CONNECTING:
+            self.stop("The loop's commands or the joint states do not reach the recorder.")
 
     def _advance(self, capture: Capture, playback: Playback) -> None:
         if playback.stalled:

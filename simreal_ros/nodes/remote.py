@@ -105,6 +105,7 @@ class Remote:
     def trigger(self, service: str) -> None:
         """Call a std_srvs/Trigger service, which must succeed."""
         call(self._listener, service)
+        self._drain(take(self._states))  # so that `now` is not before the answer
 
     def load_twin(self, mass: float, center: tuple[float, float, float]) -> None:
         """Put `mass` kg on the twin's tool, at `center` m in the tool frame."""

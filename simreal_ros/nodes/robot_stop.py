@@ -6,6 +6,7 @@ import numpy as np
 from action_msgs.srv import CancelGoal
 from builtin_interfaces.msg import Duration
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
@@ -22,7 +23,11 @@ _ANSWER_TIMEOUT = 1.0  # s
 
 
 class RobotStop:
-    """Does what `settings` ask for at a fallback, without blocking. Failures are logged."""
+    """Does what `settings` ask for at a fallback, without blocking. Failures are logged.
+
+    A node that sends trajectories itself must pass its publisher as `trajectories`. DDS keeps
+    no order between two publishers, so a short brake could overtake the plan that it is to end.
+    """
 
     def __init__(
         self,
@@ -32,6 +37,7 @@ class RobotStop:
         envelope: Envelope,
         clock: AwakeClock,
         log: Log,
+        trajectories: Publisher | None = None,
     ) -> None:
         self._names, self._envelope = list(names), envelope
         self._clock, self._log = clock, log
@@ -44,7 +50,7 @@ class RobotStop:
             # An empty request cancels every goal of an action, whoever sent it.
             cancel = f"{controller}/follow_joint_trajectory/_action/cancel_goal"
             self._clients.append(node.create_client(CancelGoal, cancel))
-            self._trajectories = node.create_publisher(
+            self._trajectories = trajectories or node.create_publisher(
                 JointTrajectory, f"{controller}/joint_trajectory", topics.reliable()
             )
 

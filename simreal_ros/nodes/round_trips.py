@@ -41,6 +41,7 @@ PARAMETERS = {
 _START_TIMEOUT = 300.0  # s; the first start compiles the kernels
 _START_RATE = 500.0  # Hz
 _WAYPOINT_RATE = 10  # Hz
+_MOST_UNANSWERED = 100  # states; then the arm waits, as a longer gap would end in FAULT
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,18 @@ class RoundTripMeter:
         )
         self._latency: Vector = np.empty(0)
         self._oldest: tuple[int, float] | None = None  # the first state still unanswered, and when
+        self._unanswered = 0
         self.safety: SafetyStatus | None = None
         self.loop: LoopStatus | None = None
 
     def wait_for_command(self, alive: Callable[[], bool]) -> None:
         """Send states until one is answered."""
-        self._run_until(lambda trips: bool(np.isfinite(trips.latency).any()), alive, "command")
+
+        def answered(trips: RoundTrips) -> bool:
+            self._unanswered = 0
+            return bool(np.isfinite(trips.latency).any())
+
+        self._run_until(answered, alive, "command")
 
     def start_motion(self, seconds: float, alive: Callable[[], bool]) -> None:
         """Bring the adaptation node to NOMINAL, and to following the arm for so long."""
@@ -117,14 +124,17 @@ class RoundTripMeter:
         """Send states at `rate`, in real time.
 
         A command does not say which state it answers, so it is charged to the oldest unanswered
-        one, and those sent since count as missed.
+        one, and those due since count as missed.
         """
         self._latency = latency = np.full(max(round(rate * seconds), 1), np.nan)
         self._oldest, due = None, time.perf_counter()
         for index in range(len(latency)):
-            state, now = self._arm.next_state(), time.perf_counter()
-            self._oldest = self._oldest or (index, now)
-            self._states.publish(state)
+            now = time.perf_counter()
+            if self._unanswered < _MOST_UNANSWERED:
+                state, now = self._arm.next_state(), time.perf_counter()
+                self._oldest = self._oldest or (index, now)
+                self._unanswered += 1
+                self._states.publish(state)
             # When this process itself was late, the node still gets a whole period.
             due = (due if now - due < 0.25 / rate else now) + 1.0 / rate
             while (left := due - time.perf_counter()) > 0.0:
@@ -155,6 +165,7 @@ class RoundTripMeter:
                 raise CheckFailedError(f"The node never reached its first {what}.")
 
     def _on_command(self, _: bytes) -> None:
+        self._unanswered = 0
         if self._oldest:
             index, sent = self._oldest
             self._latency[index], self._oldest = time.perf_counter() - sent, None

@@ -53,12 +53,21 @@ def run_node(main: Callable[[Event], None]) -> None:
 @contextmanager
 def interruptible() -> Iterator[None]:
     """For a long start-up, while there is nothing to stop: a signal ends the process at once."""
-    before = [signal.signal(number, lambda *_: sys.exit(0)) for number in ENDING_SIGNALS]
+    received = False
+
+    def end(*_: object) -> None:
+        nonlocal received
+        received = True
+        sys.exit(0)
+
+    before = [signal.signal(number, end) for number in ENDING_SIGNALS]
     try:
         yield
     finally:
         for number, handler in zip(ENDING_SIGNALS, before, strict=True):
             signal.signal(number, handler)
+    if received:  # Python swallows an exit within a finaliser, and imports run many
+        sys.exit(0)
 
 
 def make_executor(node: Node) -> Executor:

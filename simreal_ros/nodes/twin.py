@@ -86,12 +86,15 @@ class TwinNode(Node):
         period = 1.0 / (settings.rate * settings.speed)
         due, state = time.monotonic(), self._twin.state()
         while not self._may_end():
+            waits = settings.lockstep and not (state.lost or self._servo_is_busy)
             if not state.lost:
                 self._publish(state)
-                if settings.lockstep and not self._servo_is_busy:
-                    self._wait_for_answer()
+            if waits:
+                self._wait_for_answer()
             due = max(due + period, time.monotonic() + self._least_pause * period)
             self._spin_until(due)
+            if waits:
+                self._note_answer()
             state = self._step()
 
     @property
@@ -124,11 +127,11 @@ class TwinNode(Node):
         self._states.publish(message)
 
     def _wait_for_answer(self) -> None:
-        if self._twin.servoing and self._torque is None:
-            self._answered = False
-            return
-        wait = self._settings.patience if self._answered else _SLOW_MOTION
-        self._spin_until(time.monotonic() + wait, lambda: self._torque is not None)
+        if not self._twin.servoing:
+            wait = self._settings.patience if self._answered else _SLOW_MOTION
+            self._spin_until(time.monotonic() + wait, lambda: self._torque is not None)
+
+    def _note_answer(self) -> None:
         if self._torque is not None and not self._answered:
             # Several states are out. Stepping on the first answer would stay a delay for ever.
             self._spin_until(time.monotonic() + _QUIET)

@@ -74,7 +74,7 @@ class Watchdog:
             node,
             topics.WATCHDOG_HEARTBEAT,
             topics.LOOP_HEARTBEAT,
-            describe_setup(model, self._names, output),
+            describe_setup(model, self._names, self._feed, output),
             output,
             self._clock,
             self._on_loop,

@@ -92,7 +92,8 @@ def test_enter_records_through_an_uncalibrated_loop_and_no_node_outlives_up(prob
     log = read_log(tmp_path / "bag", plan.joints)
     wanted = plan.motion("excitation").sample().position
     assert log.position.max(axis=0) == pytest.approx(wanted.max(axis=0), abs=0.05)
-    assert np.isfinite(log.command[10:]).all()
+    first_move = np.argmax(np.abs(log.position - log.position[0]).max(axis=1) > 0.005)
+    assert np.isfinite(log.command[first_move:]).all()
 
 
 def test_up_refuses_control_without_a_hand_over():

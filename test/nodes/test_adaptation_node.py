@@ -152,8 +152,8 @@ def test_targets_are_mapped_by_name_and_bad_ones_are_named(arm):
         (JointState(name=arm.names, position=[0.0]), "7 joint names and 1 positions"),
         (JointState(name=["elbow"], position=[0.0]), "Unknown joint 'elbow'"),
     ):
-        targets.publish(message)
-        arm.node.wait_for_output(cause)
+        # Best effort: a target is lost until the node, too, has discovered this publisher.
+        arm.probe.wait_until(lambda m=message, c=cause: targets.publish(m) or c in arm.node.output)
     targets.publish(JointState(name=["left_joint2"], position=[goal[1]]))
     arm.run_until(lambda: np.abs(arm.position - goal).max() < 0.005, "the target")
 
@@ -262,8 +262,10 @@ def test_observe_mode_takes_its_urdf_from_the_topic_and_follows_a_looping_bag(pr
         arm.twin = make_twin(rate=100)
         arm.run_until(lambda: arm.state == SafetyStatus.STARTING)
         arm.run_until(lambda: arm.state == SafetyStatus.NOMINAL)
-    probe.spin_for(0.2)
-    assert np.diff([stamp_nanoseconds(each.header.stamp) for each in payloads]).min() < 0
+    probe.wait_until(
+        lambda: (np.diff([stamp_nanoseconds(each.header.stamp) for each in payloads]) < 0).any(),
+        "a payload whose stamp has gone back",
+    )
 
     probe.wait_until(lambda: arm.state == SafetyStatus.FAULT, "a FAULT without states")
     assert arm.safety[-1].reason == "stale_state"
@@ -318,6 +320,7 @@ def test_the_lifecycle_starts_and_stops_the_commands_and_lost_states_are_a_fault
     assert change(Transition.TRANSITION_ACTIVATE).success
     arm.start()
     silent_since = time.monotonic()
+    arm.step()
     probe.wait_until(lambda: arm.state == SafetyStatus.FAULT, "a FAULT without states")
     assert time.monotonic() - silent_since > 0.9
     assert not arm.call(topics.RESET).success

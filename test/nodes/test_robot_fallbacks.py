@@ -75,7 +75,7 @@ def test_in_observe_mode_a_fallback_stops_the_robot_by_its_own_means(probe, proc
         "adaptation", {"urdf": default_arm_path(), "state_timeout": 60} | fallback
     )
     arm.wait_for_nodes()
-    arm.patience = 0.001
+    arm.wait_for_observer()
     arm.run_until(lambda: arm.state == SafetyStatus.NOMINAL)
     arm.twin.follow(np.array([2.0]), arm.position[None] + 0.6)
     arm.run(0.6)

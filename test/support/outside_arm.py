@@ -13,9 +13,9 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from simreal_ros.model.arm import Arm
-from simreal_ros.msg import SafetyStatus, TrajectoryStatus
+from simreal_ros.msg import LoopStatus, SafetyStatus, TrajectoryStatus
 from simreal_ros.nodes import topics
-from simreal_ros.nodes.clock import stamp_message
+from simreal_ros.nodes.clock import stamp_message, stamp_nanoseconds
 from simreal_ros.nodes.spinning import take
 from simreal_ros.simulation import default_arm_path
 from simreal_ros.simulation.twin import Twin
@@ -46,6 +46,7 @@ class OutsideArm:
         self.stamps = []  # of the states sent
         self.commands = []  # as received
         self.positions = []  # true, at each state
+        self._statuses = []
         self.safety = probe.listen(SafetyStatus, topics.SAFETY, LATCHED)
         self.fates = probe.listen(TrajectoryStatus, topics.TRAJECTORY_STATUS, LATCHED)
         self._publisher = probe.node.create_publisher(
@@ -93,11 +94,24 @@ class OutsideArm:
         message.header.stamp = stamp_message(EPOCH + round(state.time * 1e9))
         return message
 
+    def wait_for_observer(self):
+        """From now on, keep so close to an observing node that no pause of it looks like a gap."""
+        self._statuses = self.probe.listen(LoopStatus, topics.LOOP)
+        self.patience = 0.02
+        self.run_until(lambda: self._statuses, "the observer", seconds=60.0)
+        self.patience = 0.001
+
+    def _observer_is_near(self):
+        seen = stamp_nanoseconds(self._statuses[-1].header.stamp)
+        return self.twin.time - (seen - EPOCH) / 1e9 < 0.2
+
     def publish(self, message):
         self._publisher.publish(message)
 
     def step(self):
         """Send one state, and return how many commands came."""
+        if self._statuses:
+            self.probe.wait_until(self._observer_is_near, "the observer")
         self.collect()
         before, deadline = len(self.commands), time.monotonic() + self.patience
         self.stamps.append(EPOCH + round(self.twin.time * 1e9))
@@ -151,7 +165,8 @@ class OutsideArm:
 
     def reset(self):
         """Run until a reset is granted, and until it shows."""
-        for _ in range(50):
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
             if (answer := self.call(topics.RESET)).success:
                 self.run_until(lambda: self.state == SafetyStatus.NOMINAL, "NOMINAL")
                 return
