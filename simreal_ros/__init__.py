@@ -1,8 +1,10 @@
 """Close the sim-to-real gap on robot arms. The names in `__all__` are the public Python surface."""
 
-import importlib
+import os
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from simreal_ros.lazy import loader
 
 if TYPE_CHECKING:
     from simreal_ros.control.loop import ControlLoop
@@ -31,23 +33,20 @@ __all__ = [
 # The generated `msg` and `srv` are installed in the environment. This finds them from a checkout.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-# Loaded on first use: the watchdog must not import numba, and `simreal --help` must be quick.
-_MODULES = {
-    "ArmModel": "model.arm_model",
-    "ControlLoop": "control.loop",
-    "Conventions": "model.conventions",
-    "InputError": "errors",
-    "LoopSettings": "control.settings",
-    "Payload": "model.payload",
-    "Reason": "safety.states",
-    "RefusedError": "errors",
-    "SimrealError": "errors",
-    "State": "safety.states",
-    "Trajectory": "control.trajectory",
-}
+# Unless told so before its import, onnxruntime starts a thread that uploads usage data.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+# The watchdog must not import numba, and `simreal --help` must be quick.
+__getattr__ = loader(
+    __name__,
+    {
+        "control.loop": ["ControlLoop"],
+        "control.settings": ["LoopSettings"],
+        "control.trajectory": ["Trajectory"],
+        "errors": ["InputError", "RefusedError", "SimrealError"],
+        "model.arm_model": ["ArmModel"],
+        "model.conventions": ["Conventions"],
+        "model.payload": ["Payload"],
+        "safety.states": ["Reason", "State"],
+    },
+)

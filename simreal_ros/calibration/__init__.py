@@ -4,8 +4,9 @@ The names below load on first use, so that reading an excitation plan on the rob
 not load the fitting and plotting code.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from simreal_ros.lazy import loader
 
 if TYPE_CHECKING:
     from simreal_ros.calibration.evaluation import Evaluation, evaluate
@@ -14,16 +15,11 @@ if TYPE_CHECKING:
 
 __all__ = ["Calibration", "Evaluation", "calibrate", "evaluate", "predict"]
 
-_MODULES = {
-    "Calibration": "pipeline",
-    "calibrate": "pipeline",
-    "Evaluation": "evaluation",
-    "evaluate": "evaluation",
-    "predict": "prediction",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = loader(
+    __name__,
+    {
+        "evaluation": ["Evaluation", "evaluate"],
+        "pipeline": ["Calibration", "calibrate"],
+        "prediction": ["predict"],
+    },
+)
