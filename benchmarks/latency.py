@@ -37,6 +37,7 @@ from simreal_ros.nodes.spinning import take
 
 HERE = Path(__file__).parent
 TURN, ECHO_TURN = 4.0, 1.0  # s
+INTAKE = 1.0  # s in which a trajectory must have been checked
 LONG_TRAJECTORIES = (1_000, 10_000, 60_000)  # points
 OUTPUTS = {
     topics.PAYLOAD: PayloadEstimate,
@@ -80,26 +81,31 @@ def soak(
 
 
 def long_trajectories(meter: RoundTripMeter, arm: ScriptedArm) -> None:
-    """Replace the running trajectory by a long one, and print the worst delay until it runs."""
+    """Replace the running trajectory by long ones, and print the longest delay that follows.
+
+    Each figure is the median of five tries. The first row shows the computer's own pauses.
+    """
     fates = meter.listener.create_subscription(
         TrajectoryStatus, topics.TRAJECTORY_STATUS, lambda _: None, topics.latched(10)
     )
-    print("\n| trajectory, points | MB | accepted after, ms | longest delay of a command, us |")
-    print("|---|---|---|---|")
-    for points in LONG_TRAJECTORIES:
-        message = arm.trajectory(60.0, points)
-        message.header.frame_id = name = str(points)
-        data = serialize_message(message)
-        meter.measure(RATE, 0.2)
-        meter.send(data)
-        parts, fate = [], None
-        while not (fate and fate.id == name) and len(parts) < 500:
-            parts.append(meter.measure(RATE, 0.02).latency)
-            fate = take(fates)
-        if not fate or fate.state != TrajectoryStatus.RUNNING:
-            sys.exit(f"The trajectory of {points} points was not accepted: {fate}")
-        longest = 1e6 * np.nanmax(np.concatenate(parts))
-        print(f"| {points} | {len(data) / 1e6:.1f} | {20 * len(parts)} | {longest:.0f} |")
+
+    def longest_delay(data: bytes) -> float:
+        while take(fates):
+            pass
+        if data:
+            meter.send(data)
+        longest = meter.measure(RATE, INTAKE).percentile(100)
+        heard = [fate.state for fate in iter(lambda: take(fates), None)]
+        if data and TrajectoryStatus.RUNNING not in heard:
+            sys.exit(f"A trajectory of {len(data)} bytes was not running after {INTAKE} s.")
+        return longest
+
+    print("\n| trajectory, points | MB | longest delay of a command, us |")
+    print("|---|---|---|")
+    for points in (0, *LONG_TRAJECTORIES):
+        data = serialize_message(arm.trajectory(60.0, points)) if points else b""
+        longest = np.median([longest_delay(data) for _ in range(5)])
+        print(f"| {points} | {len(data) / 1e6:.1f} | {1e6 * longest:.0f} |")
 
 
 def plot(trips: dict[str, RoundTrips], path: Path) -> None:
@@ -170,7 +176,9 @@ def main() -> None:
         if options.watchdog:
             stack.enter_context(running(node("watchdog", "/loop", values, folder)))
         meters["echo"].wait_for_command(lambda: echo.poll() is None)
-        meters["loop"].start_motion(options.seconds + 2 * TURN, lambda: loop.poll() is None)
+        meters["loop"].start_motion(
+            options.seconds + 2 * TURN + 5 * INTAKE, lambda: loop.poll() is None
+        )
 
         trips = soak(meters, {"loop": loop, "echo": echo}, options.seconds)
         if options.plot:

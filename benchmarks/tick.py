@@ -73,10 +73,10 @@ def parts(model: ArmModel) -> dict[str, float]:
     times: dict[str, list[float]] = {}
     tick: Tick = loop._tick  # noqa: SLF001
     stages = {
-        "check the state, reference model, feedback": (tick, "sense"),
-        "corrector: features, ONNX, doubt": (tick.corrector, "step"),
-        "Pinocchio, six calls": (tick, "_dynamics"),
-        "observer, feed-forward, MRAC, guards": (tick, "_finish"),
+        "check the state, reference model, feedback, features": (tick, "sense"),
+        "onnxruntime": (tick.corrector, "infer"),
+        "Pinocchio, five calls": (tick, "_dynamics"),
+        "doubt, observer, feed-forward, MRAC, guards": (tick, "_finish"),
         "EKF, in every tenth tick": (tick.estimator, "update"),
     }
     for name, (owner, method) in stages.items():

@@ -37,7 +37,10 @@ def main() -> None:
     """The entry point of `simreal`."""
     # Matrices here are small: more threads only spin, which can triple the time of a command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(dispatch(sys.argv[1:]))
+    try:
+        sys.exit(dispatch(sys.argv[1:]))
+    finally:
+        gc.unfreeze()  # or the bindings of some libraries report their objects as leaks
 
 
 def dispatch(arguments: Sequence[str]) -> int:
@@ -77,6 +80,7 @@ def _run(name: str, options: list[str]) -> int:
     try:
         command = importlib.import_module(f"simreal_ros.cli.{name}").run
     finally:
+        gc.freeze()
         gc.enable()
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:

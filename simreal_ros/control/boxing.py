@@ -4,7 +4,8 @@ numba spends up to a microsecond on each argument, to find its type and to unwra
 thirty arrays and a budget of some forty microseconds.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 import numba
@@ -14,6 +15,7 @@ from numba.experimental import structref
 from simreal_ros.model.compiled import kernel, plain
 
 Contents = TypeVar("Contents")
+Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -46,3 +48,10 @@ def boxed(contents: Contents) -> Box[Contents]:
 def specialised(function: Function, *examples: Any) -> Function:
     """A kernel for arguments of exactly the types and layouts of `examples`; it checks none."""
     return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
+
+
+def bound(
+    function: Callable[..., Result], *arguments: Any, later: Sequence[Any] = ()
+) -> Callable[..., Result]:
+    """`specialised`, with its first `arguments` given for good. `later` are like the others."""
+    return partial(specialised(function, *arguments, *later), *arguments)

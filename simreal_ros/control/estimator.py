@@ -61,9 +61,9 @@ class Estimator:
         self._error_states = slice(PAYLOAD + 2 * count, states)
         self._last_body = float(model.arm.link_parameters[-1, 0])
 
-        self._friction = np.r_[model.drive.of_joints("coulomb"), model.drive.of_joints("viscous")]
+        friction = np.r_[model.drive.of_joints("coulomb"), model.drive.of_joints("viscous")]
         identified = model.covariance.diagonal()[11 * count : 13 * count]
-        level = np.tile(self._friction[:count] + self._friction[count:], 2) / 2
+        level = np.tile(friction[:count] + friction[count:], 2) / 2
         self._friction_size = np.maximum(level, np.tile(model.noise, 2))
         self.payload_spread = _body_spread(capacity / 2)
         friction_variance = identified + (_FRICTION_DOUBT * self._friction_size) ** 2
@@ -89,11 +89,6 @@ class Estimator:
         self.weighing_left = 1.0
         self.update(0.0, rest, rest + 1.0, learning=True)
         self.beliefs[:], self.weighing_left = beliefs, 0.0
-
-    @property
-    def friction(self) -> Vector:
-        """Coulomb (Nm), then viscous friction (Nm s/rad), shape (2 joints,)."""
-        return np.maximum(self._friction + self.belief[self._friction_states, 0], 0.0)
 
     @property
     def observable(self) -> Mask:

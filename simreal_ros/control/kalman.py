@@ -43,11 +43,16 @@ def covariance(belief: Matrix) -> Matrix:
     return belief[:, 1 : 1 + len(belief)]
 
 
+@kernel
 def total_stddev(belief: Matrix) -> Vector:
     """Of each state, with the doubt about the calibrated model, shape (states,)."""
-    sensitivity = belief[:, 1 + len(belief) :]
-    variance = covariance(belief).diagonal() + np.einsum("ij,ij->i", sensitivity, sensitivity)
-    return np.asarray(np.sqrt(variance))
+    stddev = np.empty(len(belief))
+    for state in range(len(belief)):
+        variance = belief[state, 1 + state]
+        for k in range(1 + len(belief), belief.shape[1]):
+            variance += belief[state, k] ** 2
+        stddev[state] = math.sqrt(variance)
+    return stddev
 
 
 def forget(belief: Matrix, states: slice, variance: Vector) -> None:

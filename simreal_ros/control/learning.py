@@ -3,10 +3,11 @@
 import numpy as np
 
 from simreal_ros.arrays import Vector
+from simreal_ros.control.boxing import bare
 from simreal_ros.control.estimator import UPDATE_PERIOD
 from simreal_ros.control.settings import LoopSettings
 from simreal_ros.control.tick import Tick
-from simreal_ros.model.compiled import column, plain
+from simreal_ros.model.compiled import column
 from simreal_ros.safety.alarms import Cause, bits
 from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.fallback import REST_SPEED
@@ -25,7 +26,11 @@ class Learning:
 
     def __init__(self, tick: Tick, settings: LoopSettings, envelope: Envelope) -> None:
         self._tick, self._estimator = tick, tick.estimator
-        self._switches, self._clock = plain(tick.switches), plain(tick.clock)
+        # Views of one field each: a record is slow to read, and slower to write.
+        self._observing, self._weighing, self._most_lost = (
+            column(bare(tick.switches), field) for field in ("observing", "weighing", "most_lost")
+        )
+        self._state_period = column(bare(tick.clock), "period")
         self._weighs_unasked = settings.mode == "observe"
         self._elapsed = self._weight_like_for = self._period = 0.0
         self._frozen = self._touched = self._first_glance = False
@@ -95,7 +100,7 @@ class Learning:
         self._touched = touched
         self._weight_like_for /= 1.0 + self._elapsed / _MEMORY
         allowed = not touched and (estimator.weighing_left > 0.0 or not self._frozen)
-        learning = allowed and (self._first_glance or self._switches["observing"])
+        learning = allowed and (self._first_glance or self._observing[0])
         estimator.update(self._elapsed, tick.position, tick.stddev, learning=learning)
         if self._first_glance:
             # The payload that is there at the start must be carried from the first command on.
@@ -104,7 +109,7 @@ class Learning:
             tick.controller.law.handing_over = True
         self._elapsed = 0.0
         self._publish()
-        period = self._clock["period"]
+        period = self._state_period.item()
         if abs(period - self._period) > 0.1 * self._period:
             self._period = period
             tick.controller.set_period(self._bandwidth, period)
@@ -112,7 +117,7 @@ class Learning:
     def _publish(self) -> None:
         estimator, self._alarms = self._estimator, 0
         weighing = estimator.weighing_left > 0.0
-        self._switches["weighing"], self._switches["most_lost"] = weighing, estimator.most_lost
+        self._weighing[0], self._most_lost[0] = weighing, estimator.most_lost
         if estimator.surely_carried > self._rated and not weighing:
             alarm = self._tick.alarms[Cause.OVERLOAD]
             alarm.value, alarm.limit, self._alarms = estimator.trusted[0, 0], self._rated, _OVERLOAD

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arrays import Vector, joint_vector
-from simreal_ros.control import reports, telemetry
-from simreal_ros.control.admission import admit, checked_target
+from simreal_ros.control import telemetry
 from simreal_ros.control.history import History
 from simreal_ros.control.learning import Learning
-from simreal_ros.control.preview import preview
+from simreal_ros.control.orders import Orders
+from simreal_ros.control.reports import Reports
 from simreal_ros.control.settings import LoopSettings
-from simreal_ros.control.telemetry import Progress
 from simreal_ros.control.tick import Tick
 from simreal_ros.control.trajectory import Trajectory
 from simreal_ros.errors import InputError, RefusedError
@@ -56,19 +55,19 @@ class ControlLoop:
         self._tick = Tick(model, settings, self.envelope)
         self._supervisor = Supervisor(model.arm, self._tick.alarms, latching=self._commanding)
         self._learning = Learning(self._tick, settings, self.envelope)
-        self._summarise = reports.summariser(self._tick)
+        self._orders, self._reports = Orders(self._tick, self.notices), Reports(self._tick)
         self._count = len(model.joints)
         self._time = 0.0  # runs on where stamps jump
         self._fresh = True  # the next state begins a stream
         self._bad_states = 0
         self._unseen = 0.0  # s since the last usable state
-        self._progress = Progress.NONE
-        self._early: Trajectory | None = None
-        self._orders = 0  # counts stops and new motions, so that a slow check cannot undo one
         self._engaged = self._commanding
         self._braking: Fallback | None = None
         self._applied: Status | None = None
-        self._compile()
+        # No kernel may be left to compile while the arm moves.
+        self._tick.estimator.compile()
+        if self._commanding:
+            self._orders.compile(self.envelope)
         self._learning.weigh(STARTING_TIME)
 
     def step(
@@ -134,41 +133,20 @@ class ControlLoop:
         """`follow`, yielding after each short piece of work so that `step` can run in between."""
         self._require_control("a trajectory")
         if self._fresh:
-            trajectory.check_shapes(self._count)
-            self._early, self._progress = trajectory, Progress.RUNNING
-            return
-        tick, orders = self._tick, self._orders
-        curve = yield from admit(
-            trajectory, tick.clock.stamp, tick.reference.state, self.model.arm, self.envelope
-        )
-        if orders != self._orders:
-            raise RefusedError(
-                "The arm was stopped or sent elsewhere while this was being checked."
-            )
-        self._orders += 1
-        tick.reference.play(curve, tick.clock.stamp)
-        self._progress = Progress.RUNNING
-        if tick.corrector:
-            limit = self.settings.monitor.disagreement_scale
-            if warning := (yield from preview(curve, tick.corrector, limit)):
-                self.notices.append(warning)
+            self._orders.keep(trajectory)
+        else:
+            yield from self._orders.follow(trajectory, self.envelope)
 
     def set_target(self, position: ArrayLike) -> None:
         """Head for `position` as the reference model does, in place of any trajectory."""
         self._require_control("a target")
         if self._fresh:
             raise RefusedError("A target cannot be taken before the first joint state.")
-        reference = self._tick.reference
-        reference.go_to(checked_target(position, self._tick.position, self.model.arm))
-        self._orders += 1
-        self._end_trajectory(Progress.CANCELLED)
+        self._orders.set_target(position)
 
     def cancel(self) -> None:
         """Give up the trajectory or target, and come to rest. This is no fallback."""
-        self._orders += 1
-        if self._tick.switches.driving:
-            self._tick.reference.come_to_rest()
-        self._end_trajectory(Progress.CANCELLED)
+        self._orders.cancel()
 
     def expect_payload(self) -> None:
         """Excuse and weigh a change of payload for `monitor.payload_window` s, in HOLD too."""
@@ -244,6 +222,11 @@ class ControlLoop:
         return self._supervisor.notices
 
     @property
+    def progress(self) -> telemetry.Progress:
+        """What became of the trajectory that was accepted last."""
+        return self._orders.progress
+
+    @property
     def at_rest(self) -> bool:
         """Whether the arm stands still, and is meant to."""
         if self._braking:
@@ -253,7 +236,7 @@ class ControlLoop:
 
     def payload(self) -> telemetry.PayloadReport:
         """The payload as estimated now."""
-        return reports.payload(self._tick)
+        return self._reports.payload()
 
     def trusted_payload(self) -> Vector:
         """The payload that a fallback would hold, as `Payload.parameters`, shape (10,)."""
@@ -261,38 +244,31 @@ class ControlLoop:
 
     def friction(self) -> telemetry.FrictionReport:
         """Each joint's friction as estimated now."""
-        return reports.friction(self._tick)
+        return self._reports.friction()
 
     def uncertainty(self) -> telemetry.UncertaintyReport:
         """The model's doubt, and the external torque beside its thresholds."""
-        return reports.uncertainty(self._tick)
+        return self._reports.uncertainty()
 
     def tracking(self) -> telemetry.TrackingReport:
         """The arm beside its reference, and what became of the trajectory."""
-        if not self._early and not self._tick.reference.playing:
-            self._end_trajectory(Progress.DONE)
-        return reports.tracking(self._tick, self._progress)
+        return self._reports.tracking(self.progress)
 
     def loads(self) -> telemetry.LoadReport:
-        """Torque, heat and the wrench at the tool."""
-        return reports.loads(self._tick)
+        """Torque and heat."""
+        return self._reports.loads()
 
-    def summarise(self, row: Vector) -> None:
-        """Fill `row`, shape (3 + 4 joints,), with the figures of `replay.Replayed`, in order."""
-        self._summarise(row)
+    def external_wrench(self) -> Vector:
+        """Force (N), then moment (Nm), on the tool in its own frame, shape (6,)."""
+        return self._reports.external_wrench()
+
+    def summary(self) -> Vector:
+        """The figures of `replay.Replayed`, in order, shape (3 + 4 joints,)."""
+        return self._reports.summary()
 
     def history(self) -> History:
         """A copy of the last 10 s of joint states."""
         return History(self.model.joints, self._tick.history.rows.copy())
-
-    def _compile(self) -> None:
-        """Call the kernels that the passes do not, so that none is compiled while the arm moves."""
-        self._tick.estimator.compile()
-        self.loads()
-        if self._commanding:
-            still = np.zeros((3, self._count))
-            staying = Trajectory(np.ones(1), still[:1])
-            deque(admit(staying, 0.0, still, self.model.arm, self.envelope))
 
     def _begin_stream(self) -> None:
         self._fresh = False
@@ -304,8 +280,7 @@ class ControlLoop:
         self._tick.begin_stream()
         self._braking = None
         self._choose_driver()
-        if self._early:
-            trajectory, self._early, self._progress = self._early, None, Progress.ABORTED
+        if trajectory := self._orders.take_kept():
             try:
                 self.follow(trajectory)
             except (InputError, RefusedError) as error:
@@ -385,9 +360,7 @@ class ControlLoop:
     def _choose_driver(self) -> None:
         """Give the arm to the controller, the fallback or neither. Any motion is forgotten."""
         tick, stopped = self._tick, self.status.stopped
-        self._orders += 1
-        if stopped or not self._engaged or not self._early:
-            self._end_trajectory(Progress.ABORTED)
+        self._orders.abort(but_kept=self._engaged and not stopped)
         driving = self._engaged and not stopped and not self._fresh
         tick.set_driver(driving=driving, applied=self._engaged)
         tick.controller.hand_over(tick.controller.command.copy())
@@ -410,10 +383,6 @@ class ControlLoop:
                 self.trusted_payload(),
                 touching=self.status.reason in _TOUCHING,
             )
-
-    def _end_trajectory(self, progress: Progress) -> None:
-        if self._progress == Progress.RUNNING:
-            self._progress, self._early = progress, None
 
     def _require_control(self, what: str) -> None:
         if not self._commanding:

@@ -17,6 +17,7 @@ import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.control.admission import Curve
+from simreal_ros.control.boxing import bare
 from simreal_ros.control.settings import ReferenceSettings
 from simreal_ros.control.trajectory import sample
 from simreal_ros.model.compiled import column, fill, kernel, record, table
@@ -81,6 +82,7 @@ class Reference:
     def __init__(self, count: int) -> None:
         self.joints = table(ReferenceJoint, count)
         self.playback = record(Playback)
+        self._source = column(bare(self.playback), "source")  # a record's attribute is slow to read
         self.playback.speed = self.playback.wanted_speed = 1.0
         self.curve = Curve(0.0, np.array([0.0, 1.0]), np.zeros((2, 3, count)), quintic=False)
 
@@ -107,7 +109,7 @@ class Reference:
     @property
     def playing(self) -> bool:
         """Whether a trajectory has yet to end."""
-        return self.playback.source >= Source.WAITING
+        return bool(self._source[0] >= Source.WAITING.value)
 
     def follow_arm(self) -> None:
         """Drop whatever was wanted, and stay on the measured position."""

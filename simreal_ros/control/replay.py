@@ -42,8 +42,8 @@ def replay(loop: ControlLoop, pieces: Iterable[JointLog]) -> Iterator[Replayed]:
         rows, statuses = np.empty((count, 3 + 4 * len(piece.joints))), []
         stamps = (piece.time - origin).tolist()
         states = zip(stamps, piece.position, velocity, piece.effort, strict=True)
-        for row, state in zip(rows, states, strict=True):
+        for index, state in enumerate(states):
             loop.step(*state)
-            loop.summarise(row)
+            rows[index] = loop.summary()
             statuses.append(loop.status)
         yield Replayed(piece.time, statuses, *rows[:, :3].T, *np.split(rows[:, 3:], 4, axis=1))

@@ -82,4 +82,3 @@ class LoadReport:
     torque_share: Vector  # of the torque limit
     heat: Vector  # 1 is where continuous torque ends up
     time_left: Vector  # s until a motor is too hot at its recent load; infinite if never
-    external_wrench: Vector  # force (N), then moment (Nm), on the tool in its frame, shape (6,)

@@ -28,7 +28,9 @@ from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.guards import Guard, configure_guards
 from simreal_ros.safety.sensing import Clock, sensed_table
 
-_MASS_PERIOD = 0.0095  # s; the mass matrix only scales the feedback, and changes by 1 % in this time
+_MASS_PERIOD = (
+    0.0095  # s; the mass matrix only scales the feedback, and changes by 1 % in this time
+)
 
 
 class Tick:
@@ -124,10 +126,6 @@ class Tick:
         missing = np.isnan(self._reported[1])
         for field in ("velocity", "smooth_velocity"):
             column(self.sensed, field)[missing] = velocity[missing]
-
-    def external_torque(self) -> Vector:
-        """What the surroundings apply to each joint, Nm; zero while that cannot be told."""
-        return -column(self.observer.contact, "residual") * self.switches.observing
 
     def _dynamics(self) -> tuple[Vector, Matrix, Vector, Matrix, Matrix]:
         """The arguments of `passes.finish`."""

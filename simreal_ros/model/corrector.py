@@ -11,7 +11,14 @@ from simreal_ros.errors import InputError
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.compiled import column, fill, kernel, plain, table
 from simreal_ros.model.doubt import HOLD_SCORE, JointTrust, TrustRow, Verdicts, judge, trust_table
-from simreal_ros.model.features import FEATURES, Floats, History, advance, features_along, new_history
+from simreal_ros.model.features import (
+    FEATURES,
+    Floats,
+    History,
+    advance,
+    features_along,
+    new_history,
+)
 from simreal_ros.model.graph import Graph
 
 

@@ -146,6 +146,7 @@ def _open(content: bytes) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # slower, at these sizes
     options.log_severity_level = 4  # its errors reach the user once, as ours
     try:
         return onnxruntime.InferenceSession(

@@ -1,10 +1,13 @@
 """A rigid body carried at the tool."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pinocchio as pin
+from numpy.typing import NDArray
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.errors import InputError
@@ -25,11 +28,12 @@ class Payload:
     def __post_init__(self) -> None:
         if np.shape(self.center) != (3,) or np.shape(self.inertia) != (3, 3):
             raise InputError("A payload needs a centre of 3 values and an inertia of 3 by 3.")
-        if not np.isfinite([self.mass, *self.center, *np.ravel(self.inertia)]).all():
+        center, inertia = np.asarray(self.center), np.asarray(self.inertia)
+        if not all(map(math.isfinite, [self.mass, *center.tolist(), *inertia.ravel().tolist()])):
             raise InputError("The payload's mass, centre and inertia must be finite numbers.")
         if self.mass < 0.0:
             raise InputError(f"The payload's mass is {self.mass} kg; it cannot be negative.")
-        if np.linalg.eigvalsh(_second_moment(np.asarray(self.inertia)))[0] < -1e-9:
+        if min(_spreads(np.linalg.eigvalsh(inertia))) < -1e-9:
             raise InputError("The payload's principal moments break the triangle inequality.")
 
     @classmethod
@@ -44,10 +48,10 @@ class Payload:
         if mass < _LIGHTEST:
             return cls(mass)
         body = pin.Inertia.FromDynamicParameters(parameters)
-        center = body.lever * _FURTHEST / max(float(np.linalg.norm(body.lever)), _FURTHEST)
-        spreads, axes = np.linalg.eigh(_second_moment(body.inertia))
-        moment = (axes * np.maximum(spreads, 0.0)) @ axes.T
-        return cls(mass, center, np.trace(moment) * np.eye(3) - moment)
+        center = body.lever * (_FURTHEST / max(math.hypot(*body.lever.tolist()), _FURTHEST))
+        moments, axes = np.linalg.eigh(body.inertia)
+        spreads = [max(spread, 0.0) for spread in _spreads(moments)]
+        return cls(mass, center, (axes * [sum(spreads) - spread for spread in spreads]) @ axes.T)
 
     def check_size(self) -> None:
         """Refuse a body too far from the tool, or too large, to be meant: likely millimetres."""
@@ -85,6 +89,7 @@ def carrying(arm: Arm, parameters: Vector) -> Arm:
     return arm.with_link_parameters(links)
 
 
-def _second_moment(inertia: Matrix) -> Matrix:
-    """The integral of r r^T dm, which is positive semi-definite for every real body."""
-    return np.asarray(np.trace(inertia) / 2 * np.eye(3) - inertia)
+def _spreads(principal_moments: NDArray[np.floating[Any]]) -> list[float]:
+    """The integral of x^2 dm along each principal axis, which no real body has below zero."""
+    moments = principal_moments.tolist()
+    return [sum(moments) / 2 - moment for moment in moments]

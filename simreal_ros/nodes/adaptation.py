@@ -14,7 +14,7 @@ from simreal_ros.nodes.clock import IDLE_WAIT
 from simreal_ros.nodes.description import with_description
 from simreal_ros.nodes.log import Log
 from simreal_ros.nodes.parameters import declare
-from simreal_ros.nodes.realtime import prepare_process
+from simreal_ros.nodes.realtime import prepare_process, reserve_heap
 from simreal_ros.nodes.safety_topic import SafetyTopic
 from simreal_ros.nodes.spinning import executing, interruptible, retire, run_node
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from simreal_ros.control.loop import ControlLoop
     from simreal_ros.nodes.observer import Observer
 
+_HEAP_RESERVE = 64  # MB: all copies of a minute of waypoints at 1 kHz
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 
 
@@ -119,6 +120,8 @@ class AdaptationNode(LifecycleNode):
         before = self._entities()
         runner = kind(self, self._settings, loop, self._safety, self._log)
         self._runner, created = runner, self._entities() - before
+        if kind is Commander:
+            reserve_heap(_HEAP_RESERVE)
         for refusal in prepare_process(self._settings.realtime):
             self._log.warning(refusal)
         try:

@@ -23,7 +23,7 @@ _POINTS_IN_A_SLICE = 512
 _POINT_ARRAYS = ("positions", "velocities", "accelerations", "efforts")
 
 
-class _Reader:
+class Reader:
     """Walks through a message, and notes where each field is."""
 
     def __init__(self, data: bytes, offset: int = _PREFIX) -> None:
@@ -44,16 +44,20 @@ class _Reader:
         return start
 
     def integer(self, code: str = "I") -> int:
+        """Read one, of a struct type."""
         return struct.unpack_from(self.order + code, self.data, self.skip(code))[0]
 
     def time(self) -> int:
+        """Read a time or a duration, ns."""
         return self.integer("i") * NANOSECONDS + self.integer()
 
     def text(self) -> str:
+        """Read a string."""
         start = self.skip("s", self.integer())
         return self.data[start : self.offset].rstrip(b"\0").decode(errors="replace")
 
     def names(self) -> tuple[str, ...]:
+        """Read an array of joint names."""
         count = self.integer()
         if count > _MOST_JOINTS:
             raise InputError(f"The message names {count} joints; the limit is {_MOST_JOINTS}.")
@@ -86,7 +90,7 @@ class _JointStateLayout:
     """The shape of one message: its frame, its names and the lengths of its arrays."""
 
     def __init__(self, data: bytes) -> None:
-        reader = _Reader(data)
+        reader = Reader(data)
         reader.time()
         reader.text()
         self._names = reader.names()
@@ -124,7 +128,7 @@ class TrajectoryReader:
     """
 
     def __init__(self, data: bytes) -> None:
-        reader = _Reader(data)
+        reader = Reader(data)
         self.stamp = reader.time()
         self.frame_id = reader.text()
         self.names = reader.names()
@@ -150,7 +154,7 @@ class TrajectoryReader:
         self, arrays: list[Matrix], columns: list[int], done: int, offset: int
     ) -> tuple[int, int]:
         """Read the point at `offset` and those after it that have its shape, as strided views."""
-        reader = _Reader(self._data, offset)
+        reader = Reader(self._data, offset)
         fields = [reader.doubles() for _ in _POINT_ARRAYS]
         self._check_lengths([length for _, length, _ in fields], done)
         reader.time()

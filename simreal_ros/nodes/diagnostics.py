@@ -1,5 +1,7 @@
 """`/diagnostics`: one status for each concern, named "<node>: <concern>"."""
 
+from collections.abc import Callable
+
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from std_msgs.msg import Header
@@ -35,25 +37,35 @@ class Diagnostics:
         self._name = node.get_fully_qualified_name().lstrip("/")
         self._arm, self._names = loop.model.arm.name or "arm", names
         self._loop, self._statistics = loop, statistics
+        self._statuses: list[DiagnosticStatus] = []
+        self._to_do: list[Callable[[], DiagnosticStatus]] = []
 
-    def publish(self, status: Status, stamp: int, problems: list[str]) -> None:
-        """`problems` are those of the set-up, in words."""
-        if not self._publisher.get_subscription_count():
+    @property
+    def unfinished(self) -> bool:
+        """Whether `go_on` has something to do."""
+        return bool(self._statuses)
+
+    def begin(self, problems: list[str]) -> None:
+        """Start on a message. `problems` are those of the set-up, in words."""
+        if self._publisher.get_subscription_count():
+            level, text = _WARN if problems else _OK, " ".join(problems) or "OK"
+            self._statuses = [self._status("Set-up", level, text, {})]
+            self._to_do = [self._timing, self._estimates, self._motors]
+
+    def go_on(self, status: Status, stamp: int) -> None:
+        """Add one concern, or publish them all: the whole message would take longer than a tick."""
+        if self._to_do:
+            self._statuses.insert(0, self._to_do.pop()())
             return
-        statuses = [
-            self._status(
-                "Safety",
-                _LEVELS.get(status.state, _ERROR),
-                f"{status.state.name}: {status.text}",
-                {"State": status.state.name, "Reason": status.reason.value},
-            ),
-            self._timing(),
-            self._estimates(),
-            self._motors(),
-            self._status("Set-up", _WARN if problems else _OK, " ".join(problems) or "OK", {}),
-        ]
+        safety = self._status(
+            "Safety",
+            _LEVELS.get(status.state, _ERROR),
+            f"{status.state.name}: {status.text}",
+            {"State": status.state.name, "Reason": status.reason.value},
+        )
         header = Header(stamp=stamp_message(stamp))
-        self._publisher.publish(DiagnosticArray(header=header, status=statuses))
+        self._publisher.publish(DiagnosticArray(header=header, status=[safety, *self._statuses]))
+        self._statuses = []
 
     def _timing(self) -> DiagnosticStatus:
         figures = self._statistics

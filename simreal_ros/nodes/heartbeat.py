@@ -12,8 +12,9 @@ from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.msg import Heartbeat
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.arm_link import CommandOutput, StateFeed
-from simreal_ros.nodes.clock import AwakeClock, stamp_message
+from simreal_ros.nodes.clock import NANOSECONDS, AwakeClock
 from simreal_ros.nodes.safety_topic import status_message
+from simreal_ros.nodes.stencil import Stencil
 from simreal_ros.safety.states import Status
 
 PERIOD = 0.05  # s
@@ -62,6 +63,7 @@ class HeartbeatLink:
         self._session, self.setup = secrets.randbits(64), setup
         self.peer: Heartbeat | None = None
         self._output, self._clock, self._on_peer = output, clock, on_peer
+        self._shape: tuple[Status, bool] | None = None  # for which the stencil was made
         self._heard_at = self._sent_at = -DEAD_AFTER
         self._publisher = node.create_publisher(Heartbeat, own_topic, topics.best_effort())
         node.create_subscription(Heartbeat, peer_topic, self._hear, topics.best_effort())
@@ -85,15 +87,19 @@ class HeartbeatLink:
         """Publish a heartbeat with these fields, and with our last command."""
         last = self._output.last
         self._sent_at = self._clock.now
-        self._publisher.publish(
+        if self._shape != (status, last is None):
+            self._shape, self._stencil = (status, last is None), self._stencil_for(status, last)
+        stamp, command = divmod(self._output.answered, NANOSECONDS), () if last is None else last
+        data = self._stencil.filled(stamp=stamp, payload=payload, command=command, **fields)
+        self._publisher.publish(data)
+
+    def _stencil_for(self, status: Status, command: Vector | None) -> Stencil:
+        return Stencil(
             Heartbeat(
-                stamp=stamp_message(self._output.answered),
                 session=self._session,
                 setup=self.setup,
                 status=status_message(status),
-                payload=payload,
-                command=[] if last is None else last.tolist(),
-                **fields,
+                command=[] if command is None else command.tolist(),
             )
         )
 

@@ -72,10 +72,13 @@ class Motion:
             JointState, topics.TARGET, self._on_target, topics.best_effort(), raw=True
         )
 
+    @property
+    def pending(self) -> bool:
+        """Whether `work` has something to do."""
+        return bool(self._waiting)
+
     def work(self) -> bool:
         """Do a little of the checking. Returns whether there is more to do at once."""
-        if not self._waiting:
-            return False
         name, job = self._waiting[0]
         deadline = time.perf_counter() + _WORK_TIME
         try:
@@ -89,7 +92,7 @@ class Motion:
 
     def report_ending(self) -> None:
         """Publish the end of the running trajectory, if it has come."""
-        if self._running is not None and (progress := self._loop.tracking().progress) in _ENDINGS:
+        if self._running is not None and (progress := self._loop.progress) in _ENDINGS:
             stopped = progress == Progress.ABORTED
             self._end(_ENDINGS[progress], self._loop.status.text if stopped else "")
 

@@ -104,16 +104,18 @@ class Observer:
     def update(self) -> bool:
         """Do one short job that can wait for the command. Returns whether more is waiting."""
         self._clock.update()
-        now = self._clock.now
+        now, stamp = self._clock.now, self._stamp
+        if self._watch.due(now):
+            self._keep_watch(now)
         if self._loop.status is not self._seen_status:
             self._on_status()
-        elif self._watch.due(now):
-            self._keep_watch(now)
         elif self._chores.due(now):
             self._do_chores(now)
-        elif self._stamp is None or not self._telemetry.publish_next(self._stamp):
+        elif stamp is not None and self._telemetry.due(stamp):
+            self._telemetry.publish_next(stamp)
+        elif self._motion.pending:
             return self._motion.work()
-        return True
+        return self._motion.pending or (stamp is not None and self._telemetry.due(stamp))
 
     def _keep_watch(self, now: float) -> None:
         """The time-outs on which the arm's safety depends."""
@@ -126,17 +128,20 @@ class Observer:
         self._motion.report_ending()
         while self._loop.notices:
             self._log.warning(self._loop.notices.popleft())
-        self._statistics.summarise()
         if not (status := self._status()):
             return
         self._safety.show(status, self._feed.stamp)
         if self._repeat.due(now):
             self._safety.repeat(self._feed.stamp)
+        elif self._statistics.window_complete:
+            self._statistics.summarise()
+        elif self._diagnostics.unfinished:
+            self._diagnostics.go_on(status, self._feed.stamp)
         elif self._diagnose.due(now):
             problems = self._problems() if now > _DISCOVERY else []
             for problem in problems:
                 self._log.warning(problem, subject=problem)
-            self._diagnostics.publish(status, self._feed.stamp, problems)
+            self._diagnostics.begin(problems)
 
     def _on_state(self, state: ArmState) -> None:
         began = time.perf_counter()

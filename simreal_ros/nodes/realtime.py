@@ -13,6 +13,18 @@ from threadpoolctl import threadpool_limits
 from simreal_ros.configuration.watchdog import RealtimeSettings
 
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def reserve_heap(megabytes: int) -> None:
+    """Have so much memory ready, and never give any back: a fresh page costs a fault.
+
+    Taking in a long trajectory touches thousands of pages in one call of rclpy's.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # only glibc has it
+        mallopt(_M_TRIM_THRESHOLD, -1)
+        mallopt(_M_MMAP_MAX, 0)
+        bytearray(b"\1") * (megabytes << 20)
 
 
 def prepare_process(settings: RealtimeSettings) -> list[str]:

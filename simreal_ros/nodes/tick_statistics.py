@@ -26,18 +26,23 @@ class TickStatistics:
         self._times.append(time)
         self._durations.append(duration)
 
+    @property
+    def window_complete(self) -> bool:
+        """Whether `summarise` has something to do."""
+        return len(self._durations) > 1 and not 0.0 <= self._times[-1] - self._times[0] < _WINDOW
+
     def summarise(self) -> None:
         """Update the attributes if a window is complete."""
-        if len(self._durations) < 2 or 0.0 <= self._times[-1] - self._times[0] < _WINDOW:
+        if not self.window_complete:
             return
         intervals, durations = np.sort(np.diff(self._times)), np.sort(self._durations)
         self.tick_time = float(durations[len(durations) // 2])
         self.tick_time_max = float(durations[-1])
         if intervals[0] > 0.0:
             # Not gap by gap: a late stamp makes one interval long and the next one short.
-            span, usual = float(intervals.sum()), intervals[len(intervals) // 2]
-            regular = intervals[(intervals > 0.5 * usual) & (intervals < 1.5 * usual)]
-            missed = max(round(span / regular.mean()) - len(intervals), 0)
+            span, usual = self._times[-1] - self._times[0], intervals[len(intervals) // 2]
+            regular = intervals[slice(*intervals.searchsorted((0.5 * usual, 1.5 * usual)))]
+            missed = max(round(span * len(regular) / regular.sum()) - len(intervals), 0)
             self.rate = len(intervals) / span
             self.missed_states += missed
             self.missed_share = missed / (missed + len(intervals))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simreal_ros.arrays import Vector
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.compiled import fill, kernel
 from simreal_ros.safety.alarms import Alarm, Cause, trip
@@ -100,13 +99,8 @@ def stopping_distance(speed: float, acceleration: float, jerk: float) -> float:
 
 
 @kernel
-def times_left(guards: Sequence[Guard]) -> Vector:
-    """Seconds until each motor is too hot at its recent load; infinite if it never will be."""
-    return np.array([_time_left(guard) for guard in guards])
-
-
-@kernel
-def _time_left(guard: Guard) -> float:
+def time_left(guard: Guard) -> float:
+    """Seconds until the motor is too hot at its recent load; infinite if it never will be."""
     if guard.load <= 1.0:
         return math.inf
     return guard.thermal_time * math.log(max((guard.load - guard.heat) / (guard.load - 1.0), 1.0))
@@ -179,8 +173,8 @@ def _heat(guard: Guard, alarms: Sequence[Alarm], index: int, dt: float) -> int:
     if guard.overheated:
         return trip(alarms, Cause.OVERHEATED, index, guard.heat, _COOLED)
     mask = trip(alarms, Cause.HOT, index, guard.heat, _HOT) if guard.heat > _HOT else 0
-    if _time_left(guard) < _WARNING_TIME:
-        mask |= trip(alarms, Cause.WARMING, index, _time_left(guard), _WARNING_TIME)
+    if time_left(guard) < _WARNING_TIME:
+        mask |= trip(alarms, Cause.WARMING, index, time_left(guard), _WARNING_TIME)
     return mask
 
 

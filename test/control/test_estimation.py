@@ -184,4 +184,4 @@ def test_the_wrench_at_the_tool_is_the_push(rig):
     twin.push((20.0, -30.0, 10.0), 1.0)
     run(loop, twin, 0.3)
     rotation = rig.arm.tool_pose(twin.truth().position)[:3, :3]
-    assert rotation @ loop.loads().external_wrench[:3] == pytest.approx([20, -30, 10], abs=5.0)
+    assert rotation @ loop.external_wrench()[:3] == pytest.approx([20, -30, 10], abs=5.0)

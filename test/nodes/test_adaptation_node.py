@@ -263,7 +263,7 @@ def test_observe_mode_takes_its_urdf_from_the_topic_and_follows_a_looping_bag(pr
         arm.run_until(lambda: arm.state == SafetyStatus.STARTING)
         arm.run_until(lambda: arm.state == SafetyStatus.NOMINAL)
     probe.wait_until(
-        lambda: (np.diff([stamp_nanoseconds(each.header.stamp) for each in payloads]) < 0).any(),
+        lambda: any(np.diff([stamp_nanoseconds(each.header.stamp) for each in payloads]) < 0),
         "a payload whose stamp has gone back",
     )
 

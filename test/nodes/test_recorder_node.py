@@ -123,6 +123,20 @@ def test_hold_and_ctrl_c_stop_the_motion_but_unfamiliarity_does_not(probe, proce
     assert len(read_log(tmp_path / "second").time) > 200
 
 
+def test_an_interrupted_recorder_does_not_wait_for_states_that_have_ended(
+    probe, processes, tmp_path
+):
+    studio = Studio(probe, processes, tmp_path, swings=60)
+    recorder = processes.node("recorder", studio.parameters | {"state_timeout": 3600.0})
+    studio.until(RecordingStatus.READY)
+    studio.start()
+    studio.until(RecordingStatus.RECORDING, progress=0.01)
+    studio.twin.signal(signal.SIGKILL)
+    recorder.signal(signal.SIGTERM)
+    assert recorder.wait() == 0
+    assert len(read_log(studio.bag).time) > 200
+
+
 def test_after_sigkill_all_but_the_last_second_can_be_read(probe, processes, tmp_path):
     studio = Studio(probe, processes, tmp_path, swings=60)
     recorder = processes.node("recorder", studio.parameters)

@@ -1,12 +1,14 @@
 """Topics and services end while their executor has events queued for them."""
 
+import signal
 import time
 
+import pytest
 from rclpy.node import Node
 from std_msgs.msg import Empty
 from std_srvs.srv import Trigger
 
-from simreal_ros.nodes.spinning import executing, retire
+from simreal_ros.nodes.spinning import executing, interruptible, retire
 
 QUEUEING = 0.3  # s; with less time than DDS needs, the tests only prove less
 
@@ -45,3 +47,13 @@ def test_a_request_that_was_queued_does_not_reach_a_retired_service(probe):
         for _ in range(5):
             executor.spin_once(0.01)
     assert not asked
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_signal_that_comes_within_a_finaliser_still_ends_the_start_up():
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(SystemExit), interruptible():
+        Interrupted()

@@ -122,10 +122,11 @@ def test_the_loop_needs_its_watchdog_at_the_start_and_from_then_on(probe, proces
     arm.run(0.1)
     assert not arm.commands
 
-    reordered = processes.node("watchdog", CONTROL | {"joints": arm.names[::-1]})
-    assert reordered.wait() == 2
-    assert "need the same parameters" in reordered.output
-    assert not arm.commands
+    for difference in ({"joints": arm.names[::-1]}, {"state_topic": "elsewhere"}):
+        mismatched = processes.node("watchdog", CONTROL | difference)
+        assert mismatched.wait() == 2
+        assert "need the same parameters" in mismatched.output
+        assert not arm.commands
 
     watchdog = processes.node("watchdog", CONTROL)
     watchdog.wait_for_output("Guarding")
