@@ -207,5 +207,5 @@ def _warnings(result: Calibration, logs: Sequence[JointLog]) -> Iterator[str]:
         names = ", ".join(np.array(result.model.joints)[~result.gains.determined])
         yield (
             f"The known mass does not determine the gain of {names}, which keeps its "
-            "robot.effort_scale. Mount the mass further from the last joint's axis."
+            "robot.effort_scale. Use a heavier mass, further from that joint's axis."
         )

@@ -162,6 +162,26 @@ def test_current_gains_follow_from_a_known_mass():
     assert_friction_is_plain(result.model, tolerance=0.06)
 
 
+def test_a_mass_on_a_joints_axis_leaves_its_gain_as_configured():
+    # The elbow's frame is the tool's, and turns about y.
+    gains, mass = np.array([1.2, 0.8, 1.0]), Payload.point(3.0, (0.0, 0.05, 0.0))
+    empty, loaded = (
+        replace(log, effort=log.effort / gains)
+        for log in (recording(10), recording(10, arm=carrying(TRUE_ARM, mass.parameters)))
+    )
+    result = physics(empty, known_mass=KnownMass([loaded], 3.0))
+    assert result.gains.determined.tolist() == [True, True, False]
+    assert result.model.effort_scale[:2] == pytest.approx(gains[:2], rel=0.02)
+    assert result.model.effort_scale[2] == 1.0
+    assert any("gain of elbow" in warning for warning in result.warnings)
+
+
+def test_a_mass_that_was_never_mounted_determines_no_gain():
+    log = recording(6)
+    with pytest.raises(InputError, match="determines no gain"):
+        physics(log, known_mass=KnownMass([log], 1.0))
+
+
 def test_worn_gears_show_as_a_change_of_friction(plain):
     worn = recording(seed=5, friction=lambda *state: plain_friction(*state) * [1.0, 1.3, 1.0])
     evaluation = evaluate([worn], plain.model)

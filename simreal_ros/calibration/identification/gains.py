@@ -25,6 +25,9 @@ from simreal_ros.model.payload import Payload, carrying
 
 _GAIN_SPREAD = 0.5  # before the data, as a share
 _LOOSEST = 0.05  # the standard deviation, as a share, up to which a gain counts as determined
+_CLEARLY_FELT = 3.0  # the mass's torque on a joint, over the error of that joint's fit
+_SETTLED = 0.002  # the last step of a gain that has converged, as a share
+_FEWEST_STEPS, _MOST_STEPS = 6, 12
 _REACH = 0.15  # m; how far from the tool frame an unstated centre of mass may be
 _CENTER_ERROR = 0.002  # m, of a stated one
 _SIZE = 0.07  # m, of the mass
@@ -49,7 +52,7 @@ class KnownMass:
 class Gains:
     """Nm for each unit of effort and its standard deviation, shape (joints,).
 
-    A joint that is not `determined` keeps its configured value.
+    A joint that is not `determined` keeps its configured value, and its `stddev` is NaN.
     """
 
     value: Vector
@@ -74,30 +77,38 @@ def identify_gains(
     if not prior.conventions.effort_includes_gravity:
         raise InputError("Gains need effort with gravity; robot.effort_includes_gravity is false.")
     motions = [*empty, *loaded]
-    rows = Rows(prior.arm, motions, [motion.torque(prior) for motion in motions], cutoff)
-    fit = _GainFit(rows, Prior.around(prior), known, first_loaded=len(empty))
-    for step in range(6):
-        fit.rescale()
-        if step in (1, 3):
-            fit.select()
-        else:
-            fit.settle(rounds=1)
-    spread = fit.gain_spread()
-    determined = spread < _LOOSEST
-    if not determined.any():
-        raise InputError(
-            f"The known mass of {known.mass:g} kg determines no gain. Check that the loaded logs "
-            "were made with it, and use a heavier one: half the rated payload or more."
-        )
+    torques = [motion.torque(prior) for motion in motions]
+    determined = np.ones(len(prior.joints), dtype=bool)
+    while True:
+        # A gain that drifts drags the links, and so the other gains, along: start again without it.
+        rows = Rows(prior.arm, motions, torques, cutoff)
+        fit = _GainFit(rows, Prior.around(prior), known, len(empty), free=determined)
+        converged = fit.converge()
+        spread = fit.gain_spread()
+        sound = converged & (spread < _LOOSEST) & (fit.mass_to_error() > _CLEARLY_FELT)
+        if sound[determined].all():
+            break
+        determined = determined & sound
+        if not determined.any():
+            raise InputError(
+                f"The known mass of {known.mass:g} kg determines no gain. Check that the loaded "
+                "logs were made with it, and use a heavier one: half the rated payload or more."
+            )
     value = prior.effort_scale * np.where(determined, fit.factor, 1.0)
-    return Gains(value, np.abs(value) * spread, determined)
+    return Gains(value, np.where(determined, np.abs(value) * spread, np.nan), determined)
 
 
 class _GainFit(Fit):
-    """A fit with columns for the mass, and for the error of each joint's present scale."""
+    """A fit with columns for the mass, and for the error of each joint's present scale.
 
-    def __init__(self, rows: Rows, prior: Prior, known: KnownMass, first_loaded: int) -> None:
-        self._first_loaded = first_loaded
+    The scale of a joint that is not `free` is pinned. Its error keeps a column, so that a wrong
+    pin does not pass into the other gains.
+    """
+
+    def __init__(
+        self, rows: Rows, prior: Prior, known: KnownMass, first_loaded: int, free: Mask
+    ) -> None:
+        self._first_loaded, self._free = first_loaded, free
         self._payload = _payload_columns(rows, prior.model.arm, known, first_loaded)
         self._gains: list[Column] = []
         expected = rows.rigid @ prior.model.arm.link_parameters.ravel()
@@ -107,12 +118,38 @@ class _GainFit(Fit):
         rows.torque *= self.factor
         super().__init__(rows, prior)
 
-    def rescale(self) -> None:
-        """Take the fitted errors of scale out of the measured torque, and linearise again."""
+    def converge(self) -> Mask:
+        """Iterate until the free gains stop changing; true for each that did."""
+        for count in range(1, _MOST_STEPS + 1):
+            settled = np.abs(np.log(self._rescale())) < _SETTLED
+            if count in (2, 4):
+                self.select()
+            else:
+                self.settle(rounds=1)
+            if count >= _FEWEST_STEPS and settled.all():
+                break
+        return settled
+
+    def mass_to_error(self) -> Vector:
+        """For each joint, the RMS torque of the mass as a point, over the RMS error of the fit.
+
+        The mass's own inertia is left out: it was not weighed, so it sets no scale.
+        """
+        columns = self.columns
+        error = self.rows.torque - fitted_torque(self.rows, columns, self._solve(columns))
+        body = np.array([self.values[column.key] for column in self._payload])
+        point = Payload.point(body[0], body[1:4] / body[0]).parameters
+        units = np.array([list(column.values.values()) for column in self._payload])
+        loaded = units.any(axis=(0, 1))
+        torque = np.tensordot(point, units[..., loaded], 1)
+        return np.asarray(np.sqrt(np.mean(torque**2, axis=1) / np.mean(error**2, axis=0)))
+
+    def _rescale(self) -> Vector:
+        """Take the errors of scale out of the torque, linearise again, and return the factors."""
         columns = self.columns
         fitted = fitted_torque(self.rows, columns, self._solve(columns))
         error = np.array([self.values.get(Key(j, "gain"), 0.0) for j in range(len(self.factor))])
-        step = np.exp(-np.clip(error, -0.5, 0.5))
+        step = np.exp(-np.clip(error, -0.5, 0.5) * self._free)
         self.factor *= step
         self.rows.torque *= step
         self._gains = [
@@ -120,6 +157,7 @@ class _GainFit(Fit):
             for joint, torque in enumerate((fitted * step).T)
         ]
         self._columns = self._new_columns()
+        return step
 
     def gain_spread(self) -> Vector:
         """Each gain's standard deviation, as a share of it."""
