@@ -10,6 +10,7 @@ import typer
 from simreal_ros.configuration import RobotParameters, joint_names, load_model
 from simreal_ros.errors import InputError
 from simreal_ros.logs import JointLog, read_log
+from simreal_ros.logs.bag_commands import CommandLayout
 from simreal_ros.model.arm_model import ArmModel
 
 LogsArgument = Annotated[
@@ -26,8 +27,10 @@ def read_logs(
     """The logs, with the model's joints under the model's names."""
     if topic is None and parameters.state_topic != RobotParameters().state_topic:
         topic = parameters.state_topic
-    names = joint_names(parameters, model).on_topics
-    return [replace(read_log(path, names, topic), joints=model.joints) for path in paths]
+    names = joint_names(parameters, model)
+    layout = CommandLayout(parameters.command_topic, names.command_order)
+    logs = (read_log(path, names.on_topics, topic, layout) for path in paths)
+    return [replace(log, joints=model.joints) for log in logs]
 
 
 def calibrated_model(parameters: RobotParameters) -> ArmModel:

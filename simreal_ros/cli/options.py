@@ -17,7 +17,10 @@ ConfigOption = Annotated[
 ]
 JointsOption = Annotated[
     str | None,
-    typer.Option("--joints", help="The arm's joints, with commas. Default: the URDF's main chain."),
+    typer.Option(
+        "--joints",
+        help="The arm's joints in the command's order, with commas. Default: the main chain.",
+    ),
 ]
 ToolFrameOption = Annotated[
     str | None, typer.Option("--tool-frame", help="The link that carries payloads.")

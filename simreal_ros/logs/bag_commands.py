@@ -7,6 +7,7 @@ takes that state's stamp: this holds in real time and for a simulator in lockste
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,19 @@ TORQUE_TOPIC = re.compile(r".*(effort|torque)[^/]*/commands?")
 POSITION_TOPIC = re.compile(r"(?!.*(effort|torque)[^/]*/commands?$).*position[^/]*/commands?")
 
 _logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CommandLayout:
+    """What is known of the commands, for a bag that does not describe them itself.
+
+    Attributes:
+        topic: That of the torque commands, with or without its namespace.
+        order: For each value of a command, the index of its joint among those that are read.
+    """
+
+    topic: str = ""
+    order: Sequence[int] = ()
 
 
 class Commands:
@@ -46,15 +60,23 @@ class Commands:
 
 
 def recorded_commands(
-    bag: Bag, joints: Sequence[str], kind: re.Pattern[str]
+    bag: Bag, joints: Sequence[str], kind: re.Pattern[str], layout: CommandLayout
 ) -> Iterator[tuple[int, Values]]:
     """Each command's time of recording in ns, and its values in the order of `joints`."""
-    topic = _command_topic(bag, joints, kind)
+    topic = _command_topic(bag, joints, kind, layout.topic)
     if topic is None:
         return
-    order = renamings(joints, topic.joints)[0] if topic.joints else joints
-    places = [(topic.joints or joints).index(joint) for joint in order]
-    width, unusable = len(topic.joints or joints), 0
+    sent = topic.joints or [joints[index] for index in layout.order] or joints
+    if not topic.joints:
+        _logger.warning(
+            "%s does not say in which order %r has its joints; taking %s. If that is wrong, give "
+            "the order with --joints.",
+            bag.source,
+            topic.name,
+            listing(sent),
+        )
+    places = [sent.index(joint) for joint in renamings(joints, sent)[0]]
+    width, unusable = len(sent), 0
     for time, data in bag.messages(topic):
         try:
             values = decode_float_array(data, topic.cdr)
@@ -68,15 +90,27 @@ def recorded_commands(
                 _logger.warning("%s: commands without %d values were left out.", bag.source, width)
 
 
-def _command_topic(bag: Bag, joints: Sequence[str], kind: re.Pattern[str]) -> Topic | None:
-    arrays = [
-        topic
-        for topic in bag.of_type(FLOAT_ARRAY)
-        if bool(POSITION_TOPIC.fullmatch(topic.name)) == (kind is POSITION_TOPIC)
-    ]
+def _command_topic(
+    bag: Bag, joints: Sequence[str], kind: re.Pattern[str], torque_topic: str
+) -> Topic | None:
+    """One that names `joints`; else the configured one; else one whose name tells its kind."""
+
+    def configured(topic: Topic) -> bool:
+        name = "/" + topic.name.lstrip("/")
+        if torque_topic.startswith("/"):
+            return name == torque_topic
+        return bool(torque_topic) and name.endswith("/" + torque_topic)
+
+    def has_positions(topic: Topic) -> bool:
+        return bool(POSITION_TOPIC.fullmatch(topic.name)) and not configured(topic)
+
+    arrays = [t for t in bag.of_type(FLOAT_ARRAY) if has_positions(t) == (kind is POSITION_TOPIC)]
     named = [topic for topic in arrays if set(joints) <= set(topic.joints)]
     named = named or [topic for topic in arrays if len(renamings(joints, topic.joints)) == 1]
-    topics = named or [t for t in arrays if not t.joints and kind.fullmatch(t.name)]
+    topics = named or [
+        t for t in arrays if not t.joints and (configured(t) or kind.fullmatch(t.name))
+    ]
+    topics = list(filter(configured, topics)) or topics
     if len(topics) > 1:
         _logger.warning(
             "%s has several command topics, so none is used: %s.",
@@ -84,11 +118,4 @@ def _command_topic(bag: Bag, joints: Sequence[str], kind: re.Pattern[str]) -> To
             listing([topic.name for topic in topics]),
         )
         return None
-    if topics and not named:
-        _logger.warning(
-            "%s does not say in which order %r has its joints; taking %s.",
-            bag.source,
-            topics[0].name,
-            listing(joints),
-        )
     return topics[0] if topics else None

@@ -13,11 +13,18 @@ from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.errors import InputError
 from simreal_ros.logs.assembler import JointAssembler
 from simreal_ros.logs.bag import Bag
-from simreal_ros.logs.bag_commands import POSITION_TOPIC, TORQUE_TOPIC, Commands, recorded_commands
+from simreal_ros.logs.bag_commands import (
+    POSITION_TOPIC,
+    TORQUE_TOPIC,
+    CommandLayout,
+    Commands,
+    recorded_commands,
+)
 from simreal_ros.logs.bag_topics import Preview, arm_topics
 from simreal_ros.logs.cleaning import BLOCK_ROWS, Recording
 from simreal_ros.logs.messages import (
     DECODING_ERRORS,
+    FLOAT_ARRAY,
     JointStateDecoder,
 )
 from simreal_ros.logs.names import match_joints
@@ -30,18 +37,19 @@ _logger = logging.getLogger(__name__)
 
 
 def bag_recording(
-    bag: Bag, joints: Sequence[str] | None, topic: str | None, commands: bool
+    bag: Bag, joints: Sequence[str] | None, topic: str | None, commands: CommandLayout | None
 ) -> Recording:
-    """The states of `joints`, or of all joints, and if asked the commands that answer them."""
+    """The states of `joints`, or of all joints, and given their layout the commands too."""
     chosen = arm_topics(bag, joints, topic)
     found = list(dict.fromkeys(name for preview in chosen for name in preview.names))
     joints = joints or chosen[0].frequent
     own = match_joints(joints, found, bag.source)
     sent = [
-        Commands(recorded_commands(bag, own, kind) if commands else iter(()), len(own))
+        Commands(recorded_commands(bag, own, kind, commands) if commands else iter(()), len(own))
         for kind in (TORQUE_TOPIC, POSITION_TOPIC)
     ]
-    return Recording(bag.source, tuple(joints), _Rows(bag, chosen, own).blocks(sent))
+    arrays = tuple(entry.name for entry in bag.of_type(FLOAT_ARRAY))
+    return Recording(bag.source, tuple(joints), _Rows(bag, chosen, own).blocks(sent), arrays)
 
 
 class _Rows:

@@ -33,6 +33,7 @@ class Recording:
     source: str
     joints: tuple[str, ...]
     blocks: Iterable[Matrix]
+    array_topics: tuple[str, ...] = ()
 
 
 def cleaned(recording: Recording) -> Iterator[Matrix]:

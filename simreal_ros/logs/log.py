@@ -18,6 +18,7 @@ class JointLog:
         command: The torque command in force at each stamp, same shape; None where there is none.
         source: Where it came from, for messages.
         target: Like `command`, but the position sent to a position servo.
+        array_topics: A bag's topics whose type could carry commands, for messages.
     """
 
     joints: tuple[str, ...]
@@ -28,3 +29,4 @@ class JointLog:
     command: Matrix | None = None
     source: str = "the log"
     target: Matrix | None = None
+    array_topics: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ import numpy as np
 from simreal_ros.arrays import Matrix
 from simreal_ros.errors import InputError
 from simreal_ros.logs.bag import is_bag, open_bag
+from simreal_ros.logs.bag_commands import CommandLayout
 from simreal_ros.logs.bag_states import bag_recording
 from simreal_ros.logs.cleaning import FIELDS, Recording, cleaned
 from simreal_ros.logs.csv_reader import open_csv
@@ -21,7 +22,10 @@ _logger = logging.getLogger(__name__)
 
 
 def read_log(
-    path: str | Path, joints: Sequence[str] | None = None, topic: str | None = None
+    path: str | Path,
+    joints: Sequence[str] | None = None,
+    topic: str | None = None,
+    layout: CommandLayout | None = None,
 ) -> JointLog:
     """The whole of a CSV file, a rosbag2 (folder or file) or a ROS 1 bag.
 
@@ -29,8 +33,9 @@ def read_log(
         path: The format is told by the contents, not by the name.
         joints: The columns wanted, in order; the log may use another prefix. Default: all.
         topic: The JointState topic. Default: the fastest one that has `joints`.
+        layout: Of a bag's commands. Default: told by the topic's name, in the order of `joints`.
     """
-    with _opened(Path(path), joints, topic, commands=True) as recording:
+    with _opened(Path(path), joints, topic, layout or CommandLayout()) as recording:
         blocks, samples = [], 0
         for block in cleaned(recording):
             blocks.append(block)
@@ -53,14 +58,14 @@ def stream_log(
 
     A bag's torque commands are read only if `commands` is set.
     """
-    with _opened(Path(path), joints, topic, commands) as recording:
+    with _opened(Path(path), joints, topic, CommandLayout() if commands else None) as recording:
         for block in cleaned(recording):
             yield _as_log([block], recording)
 
 
 @contextmanager
 def _opened(
-    path: Path, joints: Sequence[str] | None, topic: str | None, commands: bool
+    path: Path, joints: Sequence[str] | None, topic: str | None, commands: CommandLayout | None
 ) -> Iterator[Recording]:
     try:
         if is_bag(path):
@@ -98,4 +103,5 @@ def _as_log(blocks: list[Matrix], recording: Recording) -> JointLog:
         None if np.isnan(command).all() else command,
         recording.source,
         None if np.isnan(target).all() else target,
+        recording.array_topics,
     )

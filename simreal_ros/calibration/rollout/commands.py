@@ -15,6 +15,7 @@ from simreal_ros.calibration.rollout.mechanism import Servo
 from simreal_ros.calibration.signals import Motion, gapless, select
 from simreal_ros.errors import InputError
 from simreal_ros.logs.log import JointLog
+from simreal_ros.logs.names import listing
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.arm_model import ArmModel
 
@@ -172,19 +173,22 @@ def with_commanded_effort(
 
 def _has_command(log: JointLog, servo: Servo | None) -> Mask:
     sent = log.command if servo is None else log.target
+    found = (
+        f" Its Float64MultiArray topics: {listing(log.array_topics)}." if log.array_topics else ""
+    )
     if sent is None and servo is not None:
         raise InputError(
             f"{log.source} has no position commands: a bag needs a topic like "
-            "forward_position_controller/commands, and a CSV file <joint>/target columns."
+            f"forward_position_controller/commands, and a CSV file <joint>/target columns.{found}"
         )
     if sent is None:
         remedy = (
-            "A bag needs a topic like forward_effort_controller/commands, and a CSV file "
-            "<joint>/command columns."
+            "A bag needs a topic like forward_effort_controller/commands, or the one that "
+            "`command_topic` names in --config, and a CSV file <joint>/command columns."
             if log.target is None
             else "It has position commands: give the servo's gains with --kp and --kd."
         )
-        raise InputError(f"{log.source} has no torque commands. {remedy}")
+        raise InputError(f"{log.source} has no torque commands. {remedy}{found}")
     known = np.isfinite(sent)
     if (lacking := ~known.any(axis=0)).any():
         names = ", ".join(np.array(log.joints)[lacking])
