@@ -22,7 +22,7 @@ from simreal_ros.calibration.inputs import (
     measured_stretches,
     require_movement,
 )
-from simreal_ros.calibration.plausibility import check_plausible
+from simreal_ros.calibration.plausibility import check_plausible, refuse_confirmed
 from simreal_ros.calibration.rollout.findings import Findings
 from simreal_ros.calibration.signals import Motion, choose_cutoff
 from simreal_ros.calibration.thresholds import with_contact_thresholds
@@ -125,16 +125,18 @@ def calibrate(
         loaded, _ = filtered_motions(known_mass.logs, prior.joints, cutoff)
         gains = identify_gains(prior, motions, loaded, known_mass, cutoff)
         prior = gains.applied_to(prior)
-    suspicions = [s.text for log in logs for s in check_plausible(prior, log, not trust_logs)]
+    suspicions = [s for log in logs for s in check_plausible(prior, log, not trust_logs)]
 
     report("identifying", 0.0)
     rows = Rows(prior.arm, motions, [motion.torque(prior) for motion in motions], cutoff)
     found = identify(rows, prior, lambda share: report("identifying", share))
+    if not trust_logs:
+        refuse_confirmed(suspicions, prior, found.model, rows.position)
     physics = replace(
         assessed(found, motions, cutoff),
         response=command_response(prior, logs),
         gains=gains,
-        warnings=suspicions,
+        warnings=[suspicion.text for suspicion in suspicions],
     )
     training = (ensemble or EnsembleOptions()) if residual else None
     return completed(physics, logs, motions, validation, training, report)

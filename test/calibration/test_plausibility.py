@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
+from simreal_ros.calibration import calibrate
 from simreal_ros.calibration.plausibility import check_plausible, find_suspicions
 from simreal_ros.errors import InputError
 from simreal_ros.logs import JointLog, read_log
@@ -134,3 +135,13 @@ def test_real_arms_are_sound_until_their_effort_is_spoilt(real_data, arm):
         assert [found.kind for found in find_suspicions(model, replace(log, effort=effort))] == [
             kind
         ]
+
+
+def test_gravity_counted_twice_is_refused_once_the_fit_confirms_it(real_data):
+    wrong = Conventions(effort_includes_gravity=False)
+    model = ArmModel.from_urdf(real_data / "ur10/ur10.urdf", conventions=wrong)
+    log = read_log(real_data / "ur10/train.csv", model.joints)
+    assert [found.certain for found in find_suspicions(model, log)] == [False]
+    with pytest.raises(InputError, match=r"(1\.9|2\.[01])\d times.*effort_includes_gravity: true"):
+        calibrate([log], model, residual=False)
+    assert "second time" in calibrate([log], model, residual=False, trust_logs=True).warnings[0]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 
+from simreal_ros.arrays import Matrix
 from simreal_ros.calibration.plausibility.effort import effort_suspicion
 from simreal_ros.calibration.plausibility.motion import (
     limit_suspicion,
@@ -11,11 +12,12 @@ from simreal_ros.calibration.plausibility.motion import (
 )
 from simreal_ros.calibration.plausibility.snapshots import take_snapshots
 from simreal_ros.calibration.plausibility.suspicion import Suspicion
+from simreal_ros.calibration.plausibility.weight import confirmation
 from simreal_ros.errors import InputError
 from simreal_ros.logs import JointLog
 from simreal_ros.model.arm_model import ArmModel
 
-__all__ = ["Suspicion", "check_plausible", "find_suspicions"]
+__all__ = ["Suspicion", "check_plausible", "find_suspicions", "refuse_confirmed"]
 
 _logger = logging.getLogger(__name__)
 
@@ -49,3 +51,14 @@ def check_plausible(model: ArmModel, log: JointLog, refuse: bool = False) -> lis
     for suspicion in suspicions:
         _logger.warning("%s: %s", log.source, suspicion.text)
     return suspicions
+
+
+def refuse_confirmed(
+    suspicions: Iterable[Suspicion], prior: ArmModel, fitted: ArmModel, poses: Matrix
+) -> None:
+    """Raise if the `fitted` model bears a suspicion out at `poses`, shape (samples, joints)."""
+    for suspicion in suspicions:
+        if evidence := confirmation(suspicion, prior, fitted, poses):
+            raise InputError(
+                f"{evidence} {suspicion.text} If the URDF really is that far off, add --trust-logs."
+            )

@@ -14,7 +14,7 @@ from simreal_ros.calibration.identification.fit import Identified, identify
 from simreal_ros.calibration.identification.rows import FOLDS, Rows, regions
 from simreal_ros.calibration.inputs import measured_stretches
 from simreal_ros.calibration.pipeline import Calibration, Progress
-from simreal_ros.calibration.plausibility import find_suspicions
+from simreal_ros.calibration.plausibility import Suspicion, find_suspicions, refuse_confirmed
 from simreal_ros.calibration.prediction import physics_torque
 from simreal_ros.calibration.rollout.commands import (
     Commanded,
@@ -138,12 +138,15 @@ def pose_problem(
         windows += _enough(more, loaded)
     rows = Rows(prior.arm, motions, [motion.torque(prior) for motion in motions], cutoff)
     guess = identify(rows, prior, lambda _share: None)
+    if not trust_logs:
+        refuse_confirmed(suspicions, prior, guess.model, rows.position)
     drive = replace(guess.model.drive, motors=tuple(map(_with_more, guess.model.drive.motors)))
     start = replace(guess.model, drive=drive, delay=dead_time - lag, lag=lag)
-    return Problem(windows, start, guess.prior, servo_delay, unknown), suspicions
+    problem = Problem(windows, start, guess.prior, servo_delay, unknown)
+    return problem, [suspicion.text for suspicion in suspicions]
 
 
-def _suspicions(prior: ArmModel, log: JointLog, trust: bool) -> list[str]:
+def _suspicions(prior: ArmModel, log: JointLog, trust: bool) -> list[Suspicion]:
     """As `check_plausible`, for a log whose effort was made from its commands."""
     assert log.effort is not None
     # The search reads the effort as the commands themselves, with or without the links' weight.
@@ -153,14 +156,14 @@ def _suspicions(prior: ArmModel, log: JointLog, trust: bool) -> list[str]:
     sent = model.effort_from_torque(
         log.position, prior.torque_from_effort(log.position, log.effort)
     )
-    texts = []
+    suspicions = []
     for found in find_suspicions(model, replace(log, effort=sent)):
         text = _OF_COMMANDS.get(found.kind, "").format(joints=", ".join(found.joints)) or found.text
         if found.kind == "degrees" or (found.certain and not trust):
             raise InputError(f"{log.source}: {text}")
         logger.warning("%s: %s", log.source, text)
-        texts.append(text)
-    return texts
+        suspicions.append(replace(found, text=text))
+    return suspicions
 
 
 def _smooth_motions(parts: Sequence[Commanded]) -> list[Motion]:
