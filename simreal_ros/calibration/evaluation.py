@@ -9,6 +9,7 @@ import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.ensemble import Assessment, assess_corrector
+from simreal_ros.calibration.frozen import without_frozen_effort
 from simreal_ros.calibration.inputs import in_model_order, measured_stretches
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.calibration.signals import choose_cutoff
@@ -139,9 +140,10 @@ class Evaluation:
 
 def evaluate(logs: Sequence[JointLog], model: ArmModel) -> Evaluation:
     """`model` against `logs`, in the band of its own calibration so that the figures compare."""
-    logs = [in_model_order(log, model.joints) for log in logs]
+    notes: list[str] = []
+    logs = [without_frozen_effort(in_model_order(log, model.joints), notes) for log in logs]
     stretches = measured_stretches(logs, model.joints)
-    suspicions = tuple(found.text for log in logs for found in check_plausible(model, log))
+    suspicions = (*notes, *(found.text for log in logs for found in check_plausible(model, log)))
     cutoff, urdf = model.cutoff or choose_cutoff(stretches), stated_arm(model)
     traces = [trace(model, urdf, stretch.motion(cutoff), cutoff) for stretch in stretches]
     evaluation = Evaluation(model, traces, cutoff, suspicions=suspicions)

@@ -12,6 +12,7 @@ from simreal_ros.calibration import verdict
 from simreal_ros.calibration.delay import Response, command_response
 from simreal_ros.calibration.ensemble import Assessment, EnsembleOptions, fit_corrector
 from simreal_ros.calibration.evaluation import Evaluation, evaluate, rms
+from simreal_ros.calibration.frozen import without_frozen_effort
 from simreal_ros.calibration.identification.estimates import Estimate, list_estimates
 from simreal_ros.calibration.identification.fit import Identified, identify
 from simreal_ros.calibration.identification.gains import Gains, KnownMass, identify_gains
@@ -117,12 +118,17 @@ def calibrate(
         measured_stretches(validation, prior.joints)
 
     report("filtering", 0.0)
-    logs = [in_model_order(log, prior.joints) for log in logs]
+    notes: list[str] = []
+
+    def live(given: Sequence[JointLog]) -> list[JointLog]:
+        return [without_frozen_effort(in_model_order(log, prior.joints), notes) for log in given]
+
+    logs = live(logs)
     motions, cutoff = filtered_motions(logs, prior.joints)
     gains = None
     if known_mass is not None:
         report("finding the effort's scale", 0.0)
-        loaded, _ = filtered_motions(known_mass.logs, prior.joints, cutoff)
+        loaded, _ = filtered_motions(live(known_mass.logs), prior.joints, cutoff)
         gains = identify_gains(prior, motions, loaded, known_mass, cutoff)
         prior = gains.applied_to(prior)
     suspicions = [s for log in logs for s in check_plausible(prior, log, not trust_logs)]
@@ -136,7 +142,7 @@ def calibrate(
         assessed(found, motions, cutoff),
         response=command_response(prior, logs),
         gains=gains,
-        warnings=[suspicion.text for suspicion in suspicions],
+        warnings=[*notes, *(suspicion.text for suspicion in suspicions)],
     )
     training = (ensemble or EnsembleOptions()) if residual else None
     return completed(physics, logs, motions, validation, training, report)

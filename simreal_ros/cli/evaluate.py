@@ -1,12 +1,14 @@
 """`simreal evaluate`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from simreal_ros.calibration.evaluation import Evaluation, evaluate
+from simreal_ros.calibration.frozen import without_frozen_effort
 from simreal_ros.calibration.report import evaluation_report
 from simreal_ros.calibration.rollout import Servo
 from simreal_ros.calibration.rollout.commands import with_commanded_effort
@@ -54,7 +56,10 @@ def run(
     servo = servo_from(kp, kd, servo_delay, parameters, arm)
     read = read_logs(logs, parameters, arm, topic)
     recorded = with_commanded_effort(read, arm, servo, servo_delay or 0.0)
+    notes: list[str] = []
+    recorded = [without_frozen_effort(log, notes) for log in recorded]  # for the rollouts too
     evaluation = evaluate(recorded, arm)
+    evaluation = replace(evaluation, suspicions=(*notes, *evaluation.suspicions))
     gap = _gap(recorded, arm, servo) if rollouts else None
     if report:
         _write(report, evaluation_report(evaluation, [str(path) for path in logs], gap))
