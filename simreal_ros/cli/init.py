@@ -10,6 +10,7 @@ from simreal_ros.cli.options import JointsOption, ToolFrameOption
 from simreal_ros.configuration import build_section, joint_names, load_model
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.errors import InputError
+from simreal_ros.model.travel import doubtful_travel
 from simreal_ros.operation.presets import PRESETS, Preset, find_preset, likely_preset
 from simreal_ros.operation.scaffold import POSITION_CONTROLLER, configuration_text, controllers_text
 
@@ -60,7 +61,10 @@ def run(
         path: configuration_text(_HEADING.format(title=chosen.title), values, chosen.notes),
         controllers: controllers_text(chosen, names, parameters.effort_controller),
     }
+    doubts = doubtful_travel(model.arm)
     _write(files, force)
+    for doubt in doubts.values():
+        output.warn(doubt)
     if preset is None and (likely := likely_preset(model.arm)):
         output.warn(
             f"This looks like a {PRESETS[likely].title}. Unless it is a simulation, use --preset "

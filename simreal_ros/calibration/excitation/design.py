@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from simreal_ros.calibration.excitation.feasibility import Feasibility
 from simreal_ros.calibration.excitation.information import BaseRegressor
 from simreal_ros.calibration.excitation.motion import Motion, Segment
 from simreal_ros.calibration.excitation.plan import Plan
-from simreal_ros.calibration.excitation.request import Request
+from simreal_ros.calibration.excitation.request import Request, with_usable_travel
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.safety.settings import LimitSettings
@@ -90,6 +90,7 @@ def design_plan(
     """
     model = arm if isinstance(arm, ArmModel) else ArmModel.uncalibrated(arm)
     request, report = request or Request(), progress or (lambda _stage, _share: None)
+    model = replace(model, arm=with_usable_travel(model.arm, request))
     recipe, random = _QUICK if request.quick else _FULL, np.random.default_rng(request.seed)
     feasibility = Feasibility(model, request, limits or LimitSettings(), folder)
     regressor = BaseRegressor(model.arm)

@@ -1,6 +1,7 @@
 """What a user asks of a plan, and the joint limits that follow from it."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
@@ -10,6 +11,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.home import home_pose, joint_range
+from simreal_ros.model.travel import doubtful_travel, stated_travel
 from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.settings import LimitSettings
 from simreal_ros.sections import PerJoint, Section, per_joint
@@ -73,6 +75,26 @@ class Bounds:
             torque=request.torque * envelope.torque,
             torque_rate=_TORQUE_RATE_SHARE * envelope.torque_rate,
         )
+
+
+def with_usable_travel(arm: Arm, request: Request) -> Arm:
+    """`arm` within its soft limits, and within the request where its own range is doubtful."""
+    lower, upper = stated_travel(arm)
+    if doubts := doubtful_travel(arm):
+        remedy = "Or state the room yourself, with both --center and --reach."
+        if (lower >= upper).any():
+            raise InputError(" ".join(doubts.values()))
+        if not (request.center and request.reach):
+            raise InputError(" ".join([*doubts.values(), remedy]))
+        center = joint_vector(request.center, arm.joints, "center")
+        half = _positive(request.reach, np.ones(len(center)), arm, "reach") / (1.0 - _MARGIN)
+        # A centre outside the stated range stays outside it, and is refused as for any joint.
+        narrowed = np.isin(arm.joints, list(doubts)) & (lower < center) & (center < upper)
+        lower = np.where(narrowed, np.maximum(lower, center - half), lower)
+        upper = np.where(narrowed, np.minimum(upper, center + half), upper)
+    usable = copy.copy(arm)
+    usable.limits = replace(arm.limits, lower=lower, upper=upper)
+    return usable
 
 
 def _room(arm: Arm, request: Request) -> tuple[Vector, Vector, Vector]:
