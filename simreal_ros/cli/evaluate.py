@@ -19,6 +19,7 @@ from simreal_ros.cli.log_options import (
     TopicOption,
     calibrated_model,
     check_output,
+    input_files,
     read_logs,
 )
 from simreal_ros.cli.options import ConfigOption, ModelOption, NamespaceOption, parameters_from
@@ -49,9 +50,9 @@ def run(
     as_json: output.JsonOption = False,
 ) -> None:
     """Compare a model's torque and rollouts with logs, beside the URDF's."""
-    if report:
-        check_output(report, logs)
     parameters = parameters_from(config, model=model, namespace=namespace, mode="observe")
+    if report:
+        check_output(report, input_files(parameters, config, logs))
     arm = calibrated_model(parameters)
     servo = servo_from(kp, kd, servo_delay, parameters, arm)
     read = read_logs(logs, parameters, arm, topic)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from simreal_ros.cli import output
-from simreal_ros.cli.log_options import calibrated_model, check_output
+from simreal_ros.cli.log_options import calibrated_model, check_output, input_files
 from simreal_ros.cli.options import ConfigOption, ModelOption, NamespaceOption, parameters_from
 from simreal_ros.configuration import loop_settings
 from simreal_ros.errors import InputError
@@ -56,8 +56,7 @@ def run(
             raise InputError(f"{option} applies only to --format {owner}.")
     parameters = parameters_from(config, model=model, namespace=namespace, mode="observe")
     identified = calibrated_model(parameters)
-    folder = Path(parameters.model).expanduser()
-    check_output(file, [*folder.iterdir(), *(path for path in (urdf, config) if path)])
+    check_output(file, input_files(parameters, config) + ([urdf] if urdf else []))
     limits = loop_settings(parameters, identified).limits
 
     if kind is Format.URDF:

@@ -10,8 +10,10 @@ import typer
 from simreal_ros.configuration import RobotParameters, joint_names, load_model
 from simreal_ros.errors import InputError
 from simreal_ros.logs import JointLog, read_log
+from simreal_ros.logs.bag import bag_files
 from simreal_ros.logs.bag_commands import CommandLayout
 from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.folder import CORRECTOR_FILE, MODEL_FILE, REPORT_FILE, URDF_FILE
 
 LogsArgument = Annotated[
     list[Path], typer.Argument(metavar="LOG...", help="rosbag2, ROS 1 bags or CSV files.")
@@ -38,6 +40,17 @@ def calibrated_model(parameters: RobotParameters) -> ArmModel:
     if not parameters.model:
         raise InputError("No model is given. Name a folder from `simreal calibrate` with --model.")
     return load_model(parameters)
+
+
+def input_files(
+    parameters: RobotParameters, config: Path | None, logs: Sequence[Path] = ()
+) -> list[Path]:
+    """The files of the logs, the model folder, the URDF and the configuration."""
+    files = [*logs, *(file for log in logs for file in bag_files(log))]
+    if parameters.model:
+        folder = Path(parameters.model).expanduser()
+        files += [folder / name for name in (MODEL_FILE, URDF_FILE, CORRECTOR_FILE, REPORT_FILE)]
+    return files + [Path(path).expanduser() for path in (parameters.urdf, config) if path]
 
 
 def check_output(path: Path, inputs: Sequence[Path]) -> None:

@@ -8,7 +8,13 @@ import typer
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.calibration.prediction import predict
 from simreal_ros.cli import output
-from simreal_ros.cli.log_options import TopicOption, calibrated_model, check_output, read_logs
+from simreal_ros.cli.log_options import (
+    TopicOption,
+    calibrated_model,
+    check_output,
+    input_files,
+    read_logs,
+)
 from simreal_ros.cli.options import ConfigOption, ModelOption, NamespaceOption, parameters_from
 from simreal_ros.configuration import joint_names
 from simreal_ros.logs import CsvWriter
@@ -28,8 +34,8 @@ def run(
 
     Only positions are needed. The log's own effort never enters the result.
     """
-    check_output(file, [log])
     parameters = parameters_from(config, model=model, namespace=namespace, mode="observe")
+    check_output(file, input_files(parameters, config, [log]))
     arm = calibrated_model(parameters)
     (recorded,) = read_logs([log], parameters, arm, topic)
     check_plausible(arm, recorded)

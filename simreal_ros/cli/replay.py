@@ -9,7 +9,7 @@ import typer
 
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.cli import output
-from simreal_ros.cli.log_options import TopicOption, check_output
+from simreal_ros.cli.log_options import TopicOption, check_output, input_files
 from simreal_ros.cli.options import (
     ConfigOption,
     JointsOption,
@@ -49,10 +49,10 @@ def run(
     as_json: output.JsonOption = False,
 ) -> None:
     """Run the online estimator and monitors over a log, in observe mode."""
-    check_output(out, [log])
     parameters = parameters_from(
         config, urdf=urdf, model=model, joints=joints, tool_frame=tool_frame, mode="observe"
     )
+    check_output(out, input_files(parameters, config, [log]))
     if plot:
         from simreal_ros.cli import replay_plot
 

@@ -72,6 +72,13 @@ def is_bag(path: Path) -> bool:
     return path.is_file() and _start(path).startswith((*_FORMATS, ZSTD_MAGIC))
 
 
+def bag_files(path: Path) -> list[Path]:
+    """The files that make up a bag given by its folder or its metadata; none for other paths."""
+    folder = path.parent if path.name == _METADATA else path
+    inside = folder.glob("*")
+    return [file for file in inside if file.name == _METADATA or _BAG_FILE.fullmatch(file.name)]
+
+
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
     """The bag at `path`. Files are told apart by their contents, so metadata is optional."""

@@ -58,6 +58,20 @@ def test_predict_does_not_overwrite_its_log(work):
     assert "also an input" in outcome.stderr
 
 
+@pytest.mark.parametrize("command", ["predict", "evaluate", "replay"])
+@pytest.mark.parametrize("name", ["model/model.yaml", "model/robot.urdf", "arm.urdf", "robot.yaml"])
+def test_no_command_overwrites_the_model_the_urdf_or_the_configuration(work, command, name):
+    values = f"model: {work / 'model'}, urdf: {work / 'arm.urdf'}"
+    (work / "robot.yaml").write_text(f"/**:\n  ros__parameters: {{{values}}}\n")
+    before = (work / name).read_bytes()
+    outcome = simreal(
+        command, work / "later.csv", "--config", work / "robot.yaml", "-o", work / name
+    )
+    assert outcome.code == 2
+    assert "also an input" in outcome.stderr
+    assert (work / name).read_bytes() == before
+
+
 def test_evaluate_passes_the_same_arm_and_fails_a_worn_one(work, tmp_path):
     options = ("--model", work / "model", "--strict")
     same = simreal("evaluate", work / "later.csv", *options, "--json")

@@ -45,3 +45,9 @@ def test_a_bag_without_known_commands_lists_its_array_topics(tmp_path, urdf):
     assert outcome.code == 2
     assert "`command_topic`" in outcome.stderr
     assert "/mine/commands" in outcome.stderr
+
+
+def test_a_file_of_the_bag_is_not_overwritten(tmp_path, urdf):
+    bag = bags.write_rosbag2(tmp_path / "bag", bags.states(20, names=ARM.joints))
+    for file in bag.iterdir():
+        assert "also an input" in simreal("replay", bag, "--urdf", urdf, "-o", file).stderr
