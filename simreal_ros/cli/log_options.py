@@ -27,12 +27,17 @@ def read_logs(
     paths: Sequence[Path], parameters: RobotParameters, model: ArmModel, topic: str | None
 ) -> list[JointLog]:
     """The logs, with the model's joints under the model's names."""
-    if topic is None and parameters.state_topic != RobotParameters().state_topic:
-        topic = parameters.state_topic
-    names = joint_names(parameters, model)
+    topic, names = state_topic(parameters, topic), joint_names(parameters, model)
     layout = CommandLayout(parameters.command_topic, names.command_order)
     logs = (read_log(path, names.on_topics, topic, layout) for path in paths)
     return [replace(log, joints=model.joints) for log in logs]
+
+
+def state_topic(parameters: RobotParameters, topic: str | None) -> str | None:
+    """--topic, or else a `state_topic` other than the default. None lets the reader choose."""
+    if topic is None and parameters.state_topic != RobotParameters().state_topic:
+        return parameters.state_topic
+    return topic
 
 
 def calibrated_model(parameters: RobotParameters) -> ArmModel:

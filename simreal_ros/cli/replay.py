@@ -9,7 +9,7 @@ import typer
 
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.cli import output
-from simreal_ros.cli.log_options import TopicOption, check_output, input_files
+from simreal_ros.cli.log_options import TopicOption, check_output, input_files, state_topic
 from simreal_ros.cli.options import (
     ConfigOption,
     JointsOption,
@@ -58,7 +58,7 @@ def run(
 
         replay_plot.check_destination(plot)
     arm = load_model(parameters)
-    pieces = stream_log(log, joint_names(parameters, arm).on_topics, topic)
+    pieces = stream_log(log, joint_names(parameters, arm).on_topics, state_topic(parameters, topic))
     first = next(pieces)
     check_plausible(arm, first)
 

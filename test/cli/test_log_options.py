@@ -51,3 +51,12 @@ def test_a_file_of_the_bag_is_not_overwritten(tmp_path, urdf):
     bag = bags.write_rosbag2(tmp_path / "bag", bags.states(20, names=ARM.joints))
     for file in bag.iterdir():
         assert "also an input" in simreal("replay", bag, "--urdf", urdf, "-o", file).stderr
+
+
+def test_replay_reads_the_configured_state_topic(tmp_path, urdf):
+    bag = bags.write_mcap(tmp_path / "bag.mcap", bags.states(20, names=ARM.joints))
+    config = tmp_path / "robot.yaml"
+    config.write_text("/**:\n  ros__parameters: {state_topic: /left/joint_states}\n")
+    outcome = simreal("replay", bag, "--urdf", urdf, "--config", config, "-o", tmp_path / "out.csv")
+    assert outcome.code == 2
+    assert "no joint states on '/left/joint_states'" in outcome.stderr
