@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.ensemble import Assessment, assess_corrector
 from simreal_ros.calibration.frozen import without_frozen_effort
-from simreal_ros.calibration.inputs import in_model_order, measured_stretches
+from simreal_ros.calibration.inputs import in_model_order, measured_stretches, require_effort_scale
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.calibration.signals import choose_cutoff
 from simreal_ros.calibration.traces import Trace, stated_arm, trace
@@ -140,6 +140,7 @@ class Evaluation:
 
 def evaluate(logs: Sequence[JointLog], model: ArmModel) -> Evaluation:
     """`model` against `logs`, in the band of its own calibration so that the figures compare."""
+    require_effort_scale(logs, model)
     notes: list[str] = []
     logs = [without_frozen_effort(in_model_order(log, model.joints), notes) for log in logs]
     stretches = measured_stretches(logs, model.joints)

@@ -21,6 +21,7 @@ from simreal_ros.calibration.inputs import (
     SHORTEST_CALIBRATION,
     in_model_order,
     measured_stretches,
+    require_effort_scale,
     require_movement,
 )
 from simreal_ros.calibration.plausibility import check_plausible, refuse_confirmed
@@ -114,6 +115,8 @@ def calibrate(
     report = progress or (lambda _stage, _share: None)
     if residual:
         (ensemble or EnsembleOptions()).check(prior.joints)
+    if known_mass is None:
+        require_effort_scale([*logs, *validation], prior)
     if validation:
         measured_stretches(validation, prior.joints)
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from simreal_ros.calibration.inputs import require_effort_scale
 from simreal_ros.calibration.plausibility import check_plausible
 from simreal_ros.cli import output
 from simreal_ros.cli.log_options import TopicOption, check_output, input_files, state_topic
@@ -60,6 +61,7 @@ def run(
     arm = load_model(parameters)
     pieces = stream_log(log, joint_names(parameters, arm).on_topics, state_topic(parameters, topic))
     first = next(pieces)
+    require_effort_scale([first], arm)
     check_plausible(arm, first)
 
     columns = [*_COLUMNS, *(f"{joint}/{name}" for name in _JOINT_COLUMNS for joint in arm.joints)]

@@ -34,6 +34,7 @@ class Recording:
     joints: tuple[str, ...]
     blocks: Iterable[Matrix]
     array_topics: tuple[str, ...] = ()
+    in_amperes: frozenset[str] = frozenset()
 
 
 def cleaned(recording: Recording) -> Iterator[Matrix]:

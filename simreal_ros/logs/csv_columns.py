@@ -55,6 +55,7 @@ class Columns:
         cells: The cells with joint values.
         places: For each of `cells`, its column in a block.
         scales: For each of `cells`, its factor to SI units.
+        in_amperes: The fields that have a column in amperes, which no factor here converts.
     """
 
     joints: tuple[str, ...]
@@ -63,6 +64,7 @@ class Columns:
     cells: list[int]
     places: list[int]
     scales: list[float]
+    in_amperes: frozenset[str]
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -102,7 +104,9 @@ def find_columns(
                 )
     clocks, unit = _clocks(names, chosen[0], source)
     scales = [_scale(entry, source) for entry in used.values()]
-    return Columns(joints, clocks, unit, [s.cell for s in used.values()], list(used), scales)
+    amperes = frozenset(s.field for s in used.values() if s.unit == "a")
+    cells = [s.cell for s in used.values()]
+    return Columns(joints, clocks, unit, cells, list(used), scales, amperes)
 
 
 def _bare(cell: str) -> str:

@@ -78,7 +78,8 @@ class _Table:
         self._assembler = JointAssembler(self._columns.joints)
 
     def recording(self) -> Recording:
-        return Recording(self._source, self._columns.joints, self._blocks())
+        amperes = self._columns.in_amperes
+        return Recording(self._source, self._columns.joints, self._blocks(), in_amperes=amperes)
 
     def _blocks(self) -> Iterator[Matrix]:
         lines, clock, per_second = self._first, 0, None

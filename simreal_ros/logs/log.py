@@ -19,6 +19,7 @@ class JointLog:
         source: Where it came from, for messages.
         target: Like `command`, but the position sent to a position servo.
         array_topics: A bag's topics whose type could carry commands, for messages.
+        in_amperes: Those of `effort` and `command` that the log says are motor current.
     """
 
     joints: tuple[str, ...]
@@ -30,3 +31,4 @@ class JointLog:
     source: str = "the log"
     target: Matrix | None = None
     array_topics: tuple[str, ...] = ()
+    in_amperes: frozenset[str] = frozenset()

@@ -104,4 +104,5 @@ def _as_log(blocks: list[Matrix], recording: Recording) -> JointLog:
         recording.source,
         None if np.isnan(target).all() else target,
         recording.array_topics,
+        recording.in_amperes,
     )

@@ -7,7 +7,7 @@ import pytest
 from simreal_ros.logs import write_csv
 from simreal_ros.model.folder import load_model
 from support.cli import simreal
-from support.recordings import URDF, plain_friction, recording
+from support.recordings import COULOMB, URDF, plain_friction, recording
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +106,23 @@ def test_an_unusable_log_is_refused_and_nothing_is_written(work, tmp_path, log, 
     assert outcome.code == 2
     assert cause in outcome.stderr.splitlines()[-1]
     assert [path.name for path in tmp_path.iterdir()] == ["log.csv"]
+
+
+def test_effort_in_amperes_needs_a_scale(work, tmp_path):
+    log, config = tmp_path / "log.csv", tmp_path / "robot.yaml"
+    write_csv(log, replace(LOG, effort=LOG.effort / 1.5))
+    log.write_text(log.read_text().replace("/effort", "/effort [A]"))
+    for outcome in (
+        calibrate(work, log, tmp_path / "model", "--no-residual"),
+        simreal("evaluate", log, "--model", work / "model"),
+        simreal("replay", log, "--model", work / "model", "-o", tmp_path / "out.csv"),
+    ):
+        assert outcome.code == 2
+        assert "amperes" in outcome.stderr
+    config.write_text("/**:\n  ros__parameters: {robot.effort_scale: 1.5}\n")
+    assert calibrate(work, log, tmp_path / "model", "--no-residual", "--config", config).code == 0
+    found = load_model(tmp_path / "model").drive.of_joints("coulomb")
+    assert found == pytest.approx(COULOMB, rel=0.1)
 
 
 def test_an_existing_folder_is_refused_before_the_log_is_read(work):

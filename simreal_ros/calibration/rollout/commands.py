@@ -52,7 +52,8 @@ class Commanded:
     """
 
     def __init__(self, log: JointLog, model: ArmModel, servo: Servo | None) -> None:
-        self.log, self.servo, self._model = replace(log, effort=None), servo, model
+        self.log = replace(log, effort=None, in_amperes=frozenset())
+        self.servo, self._model = servo, model
         time, position = log.time, log.position
         own = np.zeros_like(position)
         if servo is None:
@@ -189,6 +190,8 @@ def _has_command(log: JointLog, servo: Servo | None) -> Mask:
             else "It has position commands: give the servo's gains with --kp and --kd."
         )
         raise InputError(f"{log.source} has no torque commands. {remedy}{found}")
+    if servo is None and "command" in log.in_amperes:
+        raise InputError(f"{log.source} gives its commands in amperes. Convert them to Nm.")
     known = np.isfinite(sent)
     if (lacking := ~known.any(axis=0)).any():
         names = ", ".join(np.array(log.joints)[lacking])

@@ -12,7 +12,7 @@ from simreal_ros.calibration import pipeline
 from simreal_ros.calibration.ensemble import EnsembleOptions
 from simreal_ros.calibration.identification.fit import Identified, identify
 from simreal_ros.calibration.identification.rows import FOLDS, Rows, regions
-from simreal_ros.calibration.inputs import measured_stretches
+from simreal_ros.calibration.inputs import measured_stretches, require_effort_scale
 from simreal_ros.calibration.pipeline import Calibration, Progress
 from simreal_ros.calibration.plausibility import Suspicion, find_suspicions, refuse_confirmed
 from simreal_ros.calibration.prediction import physics_torque
@@ -86,7 +86,9 @@ def calibrate_by_rollouts(
     # A validation log that cannot be used is refused before the long work.
     if validation:
         guess = replace(prior, delay=0.0)
-        measured_stretches(with_commanded_effort(validation, guess, options.servo), prior.joints)
+        checks = with_commanded_effort(validation, guess, options.servo)
+        require_effort_scale(checks, prior)
+        measured_stretches(checks, prior.joints)
 
     report("finding a first guess", 0.0)
     parts = commanded_parts(logs, prior, options.servo)
