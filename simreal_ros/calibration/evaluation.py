@@ -17,6 +17,7 @@ from simreal_ros.calibration.traces import Trace, stated_arm, trace
 from simreal_ros.logs.log import JointLog
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.prior import torque_scale
+from simreal_ros.model.units import joint_unit
 
 _MOVING = 0.02  # rad/s
 _CHANGED = 2.0  # error over that at calibration
@@ -121,17 +122,16 @@ class Evaluation:
 
     def table(self, changes: bool = True) -> list[list[str]]:
         """A header, a row for each joint and one for all; with `changes` since the calibration."""
-        titles = {
-            "urdf": "URDF, Nm",
-            "physics": "identified, Nm",
-            "corrected": "with corrector, Nm",
-        }
+        titles = {"urdf": "URDF", "physics": "identified", "corrected": "with corrector"}
+        unit = joint_unit("Nm", self.model.arm.prismatic)
         figures = {titles[name]: values for name, values in self.rmse.items()}
         if changes:
-            figures["at calibration, Nm"] = self.model.noise
+            figures["at calibration"] = self.model.noise
         columns = [["RMS error", *self.model.joints, "all"]]
         for title, values in figures.items():
-            columns.append([title, *(f"{value:.3f}" for value in (*values, rms(values)))])
+            columns.append(
+                [f"{title}, {unit}", *(f"{value:.3f}" for value in (*values, rms(values)))]
+            )
         if changes:
             shares = [f"{100 * x:+.1f} %" if np.isfinite(x) else "-" for x in self.friction_change]
             columns.append(["friction change", *shares, ""])

@@ -9,6 +9,7 @@ from simreal_ros.arrays import Vector
 from simreal_ros.calibration.evaluation import Evaluation, rms
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.prior import torque_scale
+from simreal_ros.model.units import joint_unit
 
 _WORTHWHILE = 0.95  # of the URDF's error
 _LEAST_TRAVEL = 0.3  # rad
@@ -28,10 +29,11 @@ def accuracy_warnings(held_out: Evaluation) -> Iterator[str]:
     """Where calibration gained nothing."""
     physics, urdf = held_out.rmse["physics"], held_out.rmse["urdf"]
     if not is_improvement(held_out):
+        unit = joint_unit("Nm", held_out.model.arm.prismatic)
         yield (
             f"The result is no better than the URDF on motion that was not fitted "
-            f"({rms(physics):.3g} against {rms(urdf):.3g} Nm). Either the URDF is already right, "
-            "or the effort is mostly noise or is not what the configuration says."
+            f"({rms(physics):.3g} against {rms(urdf):.3g} {unit}). Either the URDF is already "
+            "right, or the effort is mostly noise or is not what the configuration says."
         )
     elif (same := physics >= _WORTHWHILE * urdf).any():
         names = ", ".join(np.array(held_out.model.joints)[same])

@@ -30,6 +30,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.logs import read_bag_description
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.folder import REPORT_FILE, check_destination, save_model
+from simreal_ros.model.units import joint_unit
 
 
 class Fit(str, Enum):
@@ -163,9 +164,10 @@ def _show(calibration: Calibration, folder: Path) -> None:
         output.result(f"Delay {1e3 * response.delay:.1f} ms, lag {1e3 * response.lag:.1f} ms.")
     if calibration.rollout:
         output.result(" ".join(calibration.rollout.lines()))
-        output.table(*calibration.rollout.table())
+        output.table(*calibration.rollout.table(calibration.model.arm.prismatic))
     if gains := calibration.gains:
         values = ", ".join(f"{value:.4g}" for value in gains.value)
-        output.result(f"Nm for each unit of effort, from base to tip: [{values}].")
+        unit = joint_unit("Nm", calibration.model.arm.prismatic)
+        output.result(f"{unit} for each unit of effort, from base to tip: [{values}].")
         output.result("The model holds them: remove robot.effort_scale from the configuration.")
     output.result(f"Wrote {folder}. Open {folder / REPORT_FILE}.")

@@ -24,6 +24,7 @@ from simreal_ros.configuration import joint_names, load_model, loop_settings
 from simreal_ros.control.loop import ControlLoop
 from simreal_ros.control.replay import Replayed, replay
 from simreal_ros.logs import CsvWriter, stream_log
+from simreal_ros.model.units import joint_unit
 
 _COLUMNS = (
     "time",
@@ -76,7 +77,7 @@ def run(
             while loop.notices:
                 output.warn(loop.notices.popleft())
     if plot:
-        replay_plot.draw(digest, arm.joints, f"{log.name} through the loop", plot)
+        replay_plot.draw(digest, arm.arm, f"{log.name} through the loop", plot)
     _print_result(loop, digest, as_json=as_json)
 
 
@@ -114,8 +115,9 @@ def _print_result(loop: ControlLoop, digest: Digest, *, as_json: bool) -> None:
         return
     output.result(f"{digest.samples} samples, {digest.duration:.1f} s")
     output.result(f"Payload at the end: {payload.mass:.3f} ± {payload.mass_stddev:.3f} kg")
+    force, damping = (joint_unit(unit, loop.model.arm.prismatic) for unit in ("Nm", "Nm s/rad"))
     output.table(
-        ["joint", "Coulomb, Nm", "viscous, Nm s/rad"],
+        ["joint", f"Coulomb, {force}", f"viscous, {damping}"],
         [
             [j, f"{c:.2f} ± {dc:.2f}", f"{v:.2f} ± {dv:.2f}"]
             for j, (c, dc, v, dv) in by_joint.items()

@@ -1,6 +1,5 @@
 """The picture of a replay."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib as mpl
@@ -10,6 +9,8 @@ from matplotlib.figure import Figure
 from simreal_ros.arrays import Vector
 from simreal_ros.cli.replay_digest import Digest
 from simreal_ros.errors import InputError
+from simreal_ros.model.arm import Arm
+from simreal_ros.model.units import joint_unit
 from simreal_ros.safety.states import State
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -25,7 +26,7 @@ def check_destination(path: Path) -> None:
 
 
 @mpl.rc_context({"text.parse_math": False})
-def draw(digest: Digest, joints: Sequence[str], title: str, path: Path) -> None:
+def draw(digest: Digest, arm: Arm, title: str, path: Path) -> None:
     """Payload, friction and monitors against time, with the safety state as the background."""
     curves, time = digest.curves, digest.curves["time"]
     figure = Figure(figsize=(10, 8), layout="constrained")
@@ -36,10 +37,10 @@ def draw(digest: Digest, joints: Sequence[str], title: str, path: Path) -> None:
     payload.plot(time, mass, label="mass")
     payload.set(ylabel="payload, kg", ylim=_range(mass, band))
     payload.fill_between(time, mass - band, mass + band, alpha=0.2, label="2 sigma")
-    coulomb.plot(time, curves["coulomb"], label=list(joints))
-    coulomb.set(ylabel="Coulomb, Nm")
+    coulomb.plot(time, curves["coulomb"], label=list(arm.joints))
+    coulomb.set(ylabel=f"Coulomb, {joint_unit('Nm', arm.prismatic)}")
     viscous.plot(time, curves["viscous"])
-    viscous.set(ylabel="viscous, Nm s/rad")
+    viscous.set(ylabel=f"viscous, {joint_unit('Nm s/rad', arm.prismatic)}")
     monitors.plot(time, curves["contact"], linewidth=0.8, label="external torque / threshold")
     if curves["disagreement"].any():
         monitors.plot(time, curves["disagreement"], linewidth=0.8, label="disagreement")

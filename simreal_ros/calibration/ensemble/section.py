@@ -14,6 +14,7 @@ from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.ensemble.validation import LEVELS, Assessment
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.corrector import Corrector
+from simreal_ros.model.units import joint_unit
 
 _GRID = 61
 _REACH = 3.0  # of the map, in calibrated half-ranges and peak speeds
@@ -33,6 +34,8 @@ def corrector_section(model: ArmModel, assessment: Assessment | None = None) -> 
             assessment=shown,
             cross_validated=assessment is None,
             trust=corrector.trust,
+            force=joint_unit("Nm", model.arm.prismatic),
+            forces=[joint_unit("Nm", slides) for slides in model.arm.prismatic],
             members=corrector.graph.members,
             reliability=_embedded(reliability_figure(shown)),
             trust_map=_embedded(trust_figure(model, corrector)),
@@ -66,7 +69,7 @@ def trust_figure(model: ArmModel, corrector: Corrector) -> Figure:
         corner = (trust.center - trust.half_range, -trust.peak_speed)
         size = (2 * trust.half_range, 2 * trust.peak_speed)
         axes.add_patch(Rectangle(corner, *size, fill=False, edgecolor=_INK))
-        unit = "m" if model.arm.prismatic[joint] else "rad"
+        unit = joint_unit("rad", model.arm.prismatic[joint])
         axes.set(xlabel=f"position, {unit}", ylabel=f"velocity, {unit}/s")
         axes.set_title(model.joints[joint], fontsize=10, parse_math=False)
     handles = [Patch(color=color, label=name) for name, color in _ZONES.items()]

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.evaluation import Evaluation
 from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.units import joint_unit
 
 _MEASURED, _URDF, _MODEL = "#9aa5b1", "#d9822b", "#1f4e79"
 _POINTS = 2500  # of a line or a cloud; more would not show
@@ -127,8 +128,8 @@ def _running_time(evaluation: Evaluation) -> Vector:
 
 
 def _torque_unit(model: ArmModel, joint: int) -> str:
-    return "N" if model.arm.prismatic[joint] else "Nm"
+    return joint_unit("Nm", model.arm.prismatic[joint])
 
 
 def _length_unit(model: ArmModel, joint: int) -> str:
-    return "m" if model.arm.prismatic[joint] else "rad"
+    return joint_unit("rad", model.arm.prismatic[joint])

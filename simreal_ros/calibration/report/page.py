@@ -19,6 +19,7 @@ from simreal_ros.calibration.pipeline import Calibration
 from simreal_ros.calibration.report import figures
 from simreal_ros.calibration.rollout.gap import Gap
 from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.units import joint_unit
 
 _DRIVE_UNITS = {
     "inertia": "kg m²",
@@ -41,6 +42,7 @@ _LINK_UNITS = dict(zip(LINK_PARAMETERS, ["kg", *["kg m"] * 3, *["kg m²"] * 6], 
 def calibration_report(calibration: Calibration, sources: Sequence[str] = ()) -> str:
     """The page for a model folder; `sources` name the logs."""
     model, shown = calibration.model, calibration.validation or calibration.held_out
+    units = {name: joint_unit(unit, model.arm.prismatic) for name, unit in _DRIVE_UNITS.items()}
     return _render(
         model,
         shown,
@@ -53,7 +55,7 @@ def calibration_report(calibration: Calibration, sources: Sequence[str] = ()) ->
         doubt=verdict.workspace_doubt(model),
         needs=verdict.excitation_needs(calibration.held_out),
         laws={motor_name(motor, model.joints): motor.law for motor in model.drive.motors},
-        drives=_grid(calibration.estimates, _DRIVE_UNITS),
+        drives=_grid(calibration.estimates, units),
         links=_grid(calibration.estimates, _LINK_UNITS),
         interval=INTERVAL,
     )
@@ -83,6 +85,7 @@ def _render(
     return environment.from_string(template).render(
         model=model,
         shown=shown,
+        force=joint_unit("Nm", model.arm.prismatic),
         sources=[Path(source).name for source in sources],
         warnings=warnings,
         pooled={name: float(rms(values)) for name, values in shown.rmse.items()},

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from simreal_ros.arrays import Mask
 from simreal_ros.calibration.identification.estimates import INTERVAL
+from simreal_ros.model.units import joint_unit
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ class JointFindings:
     """One joint's fit and gear. Stiffness and backlash are None where the data do not show them.
 
     Attributes:
-        error: The median window's RMS position error, rad.
-        stiffness: Nm/rad.
-        backlash: The whole play, rad.
+        error: The median window's RMS position error, rad or m.
+        stiffness: Nm/rad or N/m.
+        backlash: The whole play, rad or m.
     """
 
     error: float
@@ -79,8 +81,8 @@ class Findings:
             payload,
         ]
 
-    def table(self) -> Table:
-        """A row for each joint."""
+    def table(self, prismatic: Mask) -> Table:
+        """A row for each joint, of which those that are `prismatic` slide."""
         rows = [
             [
                 name,
@@ -90,4 +92,6 @@ class Findings:
             ]
             for name, joint in self.joints.items()
         ]
-        return Table(["", "rollout error, mrad", "stiffness, Nm/rad", "backlash, mrad"], rows)
+        units = {"rollout error": "mrad", "stiffness": "Nm/rad", "backlash": "mrad"}
+        titles = [f"{title}, {joint_unit(unit, prismatic)}" for title, unit in units.items()]
+        return Table(["", *titles], rows)

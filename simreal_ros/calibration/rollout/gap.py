@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simreal_ros.arrays import Matrix, Vector
+from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.inputs import measured_stretches
 from simreal_ros.calibration.rollout.actuation import HeldSignal
 from simreal_ros.calibration.rollout.findings import Table
@@ -18,6 +18,7 @@ from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.description import parse_description
 from simreal_ros.model.drive import Drive, Motor
 from simreal_ros.model.friction import drive_series
+from simreal_ros.model.units import joint_unit
 
 if TYPE_CHECKING:
     from simreal_ros.model.corrector import Corrector
@@ -40,13 +41,15 @@ class Gap:
         horizons: Those of `HORIZONS` that the logs are long enough for, s.
         starts: The number of rollouts.
         errors: For `urdf`, `physics` and, with a corrector, `corrected`: the RMS over the starts,
-            rad, shape (horizons, joints).
+            rad or m, shape (horizons, joints).
+        prismatic: The joints whose error is in m.
     """
 
     joints: tuple[str, ...]
     horizons: tuple[float, ...]
     starts: int
     errors: dict[str, Matrix]
+    prismatic: Mask
 
     @property
     def pooled(self) -> dict[str, Vector]:
@@ -70,7 +73,8 @@ class Gap:
             [f"{horizon:g} s", *(f"{1e3 * error[row]:.2f}" for error in self.pooled.values())]
             for row, horizon in enumerate(self.horizons)
         ]
-        return Table(["after", *(f"{_TITLES[name]}, mrad" for name in self.errors)], rows)
+        unit = joint_unit("mrad", self.prismatic)
+        return Table(["after", *(f"{_TITLES[name]}, {unit}" for name in self.errors)], rows)
 
 
 def position_gap(
@@ -98,7 +102,7 @@ def position_gap(
         chosen = (starts[place] for place in places)
         each = [replay.errors(mechanism, corrector, row, horizons) for replay, row in chosen]
         errors[name] = np.sqrt(np.mean(np.square(each), axis=0))
-    return Gap(model.joints, horizons, len(places), errors)
+    return Gap(model.joints, horizons, len(places), errors, model.arm.prismatic)
 
 
 class _Replay:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from simreal_ros.errors import InputError
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.drive import Motor
+from simreal_ros.model.units import joint_unit
 
 _DUST = 1e-12  # of the largest value: what a change of frame leaves of a zero
 
@@ -61,7 +62,9 @@ def common_losses(model: ArmModel) -> Iterator[str]:
             "and viscous equivalent over typical motion."
         )
     if np.any(model.drive.offset):
-        yield f"Constant torque offsets, up to {np.abs(model.drive.offset).max():.2g} Nm."
+        joint = np.abs(model.drive.offset).argmax()
+        unit = joint_unit("Nm", model.arm.prismatic[joint])
+        yield f"Constant torque offsets, up to {abs(model.drive.offset[joint]):.2g} {unit}."
     if model.corrector is not None:
         yield "The learned residual."
     if model.delay is None:

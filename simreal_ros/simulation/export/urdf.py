@@ -9,6 +9,7 @@ from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.errors import InputError
 from simreal_ros.model.arm import STANDARD_GRAVITY, Arm
 from simreal_ros.model.arm_model import ArmModel
+from simreal_ros.model.units import joint_unit
 from simreal_ros.simulation.export.document import Document, by_joint, common_losses, numbers
 from simreal_ros.simulation.export.equivalent import equivalent_motors
 from simreal_ros.simulation.export.links import MOMENTS, Link, identified_links
@@ -86,7 +87,7 @@ def _losses(model: ArmModel) -> Iterator[str]:
     if armature.any():
         yield (
             "Armature, without which a simulated wrist is far too light. Set it in your simulator "
-            f"(kg m^2): {by_joint(model.joints, armature)}."
+            f"({joint_unit('kg m^2', model.arm.prismatic)}): {by_joint(model.joints, armature)}."
         )
     for motor in model.drive.motors:
         if motor.ratio:
