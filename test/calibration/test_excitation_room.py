@@ -61,3 +61,16 @@ def test_soft_limits_narrow_the_range():
     low, high = travel(scara(inside=soft), 0)
     assert -0.2 < low < -0.1
     assert 0.4 < high < 0.5
+
+
+def test_a_quill_uses_its_whole_stroke(caplog):
+    urdf = scara().replace("0.275 0 -0.1", "0.275 0 -0.01")
+    assert travel(urdf, 2) == pytest.approx((0.012, 0.188), abs=0.015)
+    assert "part of the range" not in caplog.text
+
+
+def test_a_joint_that_gets_far_less_range_than_asked_is_named(caplog):
+    # At z = 0 the flange is 0.33 m high, and its capsule and clearance take 0.07 m.
+    _, high = travel(scara(), 2, floor=0.19, center=(0.0, 1.0, 0.03, 0.0))
+    assert high < 0.08
+    assert "part of the range asked for: z " in caplog.text

@@ -10,7 +10,7 @@ import pinocchio as pin
 
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.excitation.request import Request
-from simreal_ros.calibration.excitation.shapes import Shape, arm_shapes
+from simreal_ros.calibration.excitation.shapes import Shape, arm_shapes, share_a_slide
 from simreal_ros.errors import InputError
 from simreal_ros.model.arm import Arm
 
@@ -46,7 +46,7 @@ class Clearance:
         for index, shape in enumerate(self.shapes):
             placed = pin.GeometryObject(str(index), shape.joint, shape.placement, shape.geometry)
             self._geometry.addGeometryObject(placed)
-        self._pairs = self._candidates()
+        self._pairs = self._candidates(arm)
         for pair in self._pairs:
             self._geometry.addCollisionPair(pin.CollisionPair(*pair))
         wanted = self._wanted_distances(arm, request, start)
@@ -95,12 +95,13 @@ class Clearance:
         wrench = np.concatenate([normal, pin.skew(result.getNearestPoint1()) @ normal])
         return wrench @ (second - first).reshape(6, -1)
 
-    def _candidates(self) -> list[tuple[int, int]]:
+    def _candidates(self, arm: Arm) -> list[tuple[int, int]]:
         pairs = []
         for first, second in itertools.combinations(range(len(self.shapes)), 2):
             inner, outer = sorted((self.shapes[first].joint, self.shapes[second].joint))
             neighbours = second < self._walls_from and self._model.parents[outer] == inner
-            if inner != outer and not neighbours:
+            sliding = share_a_slide(arm, self.shapes[first], self.shapes[second])
+            if inner != outer and not neighbours and not sliding:
                 pairs.append((first, second))
         return pairs
 

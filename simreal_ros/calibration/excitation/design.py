@@ -21,6 +21,8 @@ from simreal_ros.safety.settings import LimitSettings
 logger = logging.getLogger(__name__)
 
 _POOR_CONDITION = 1000.0
+_NARROW = 0.6  # share of the range that was asked for
+_AMPLE = 2.0  # rad; a floor rightly takes half a turn from a shoulder, and leaves it more than this
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,22 @@ def design_plan(
             "More room, speed or acceleration would lower it.",
             figures["condition_number"],
         )
+    _warn_of_narrow_ranges(figures, feasibility)
     return Plan(model.joints, motions, {"request": request.model_dump(mode="json"), **figures})
+
+
+def _warn_of_narrow_ranges(figures: dict[str, Any], feasibility: Feasibility) -> None:
+    arm, bounds = feasibility.arm, feasibility.bounds
+    covered = np.subtract(figures["highest"], figures["lowest"])
+    shares = covered / (bounds.upper - bounds.lower)
+    narrow = np.flatnonzero((shares < _NARROW) & (arm.prismatic | (covered < _AMPLE)))
+    if narrow.size:
+        logger.warning(
+            "The plan covers only a part of the range asked for: %s. Clearance, torque or speed "
+            "is in the way, and the model will be less sure elsewhere. If your work goes there, "
+            "check the collision shapes, --floor, --box, --torque and --speed.",
+            ", ".join(f"{arm.joints[joint]} {shares[joint]:.0%}" for joint in narrow),
+        )
 
 
 def _figures(

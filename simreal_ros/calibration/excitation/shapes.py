@@ -20,6 +20,7 @@ from simreal_ros.model.mesh_files import find_mesh
 logger = logging.getLogger(__name__)
 
 _GUESSED_RADIUS = 0.05  # of the arm's reach
+_CLOSELY_CARRIED = 3.0  # radii: those of two capsules, and one for the clearance
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,20 @@ def arm_shapes(arm: Arm, folder: Path | None = None) -> list[Shape]:
             ", ".join(unknown.values()),
         )
     return shapes + [_capsule(arm, joint, name) for joint, name in unknown.items()]
+
+
+def share_a_slide(arm: Arm, first: Shape, second: Shape) -> bool:
+    """Whether two guessed capsules are a prismatic joint's housing and the end of its slider.
+
+    A slider is drawn from where its stroke begins, so what it carries closely starts inside the
+    housing's capsule, although the real parts never meet.
+    """
+    inner, outer = sorted((first.joint, second.joint))
+    if not (first.guessed and second.guessed and inner < outer and arm.prismatic[inner]):
+        return False
+    carried = (arm.model.jointPlacements[joint] for joint in range(inner + 2, outer + 1))
+    length = sum(np.linalg.norm(placement.translation) for placement in carried)
+    return bool(length < _CLOSELY_CARRIED * first.geometry.radius)
 
 
 def _capsule(arm: Arm, joint: int, name: str) -> Shape:
