@@ -34,6 +34,7 @@ from simreal_ros.model.drive import Motor
 
 _FEWEST_WINDOWS = 8
 _LOOSE_DELAY = 0.002  # s, standard deviation
+_NO_DELAY = 0.0001  # s; below this the fit rests on its bound of zero
 # s; a guess that is too long only adds friction, while one too short can ask for less than none.
 _SLOW_SERVO = 0.005
 # What is suspect in an effort has another remedy in a command: no `robot.effort_*` applies to it.
@@ -213,6 +214,14 @@ def _warnings(solution: Solution, problem: Problem, parts: Sequence[Commanded]) 
         yield "The rollout fit had not settled when its iterations ran out."
     if solution.dead_time.stddev > _LOOSE_DELAY:
         yield "The commands are too smooth to show the delay well. Record the plan's chirps."
+    period = max(float(np.median(np.diff(part.log.time))) for part in parts)
+    if solution.dead_time.value < _NO_DELAY and period > 1.5 * STEP:
+        yield (
+            "Delay and lag ended at zero, the least that the fit allows, so neither they nor "
+            f"their interval can be relied on. The log has a command every {1e3 * period:.3g} ms: "
+            f"if the controller sent more, the delay seems up to {500 * period:.2g} ms too short. "
+            "Record every command."
+        )
     saturated = np.concatenate([part.saturated for part in parts]).mean()
     if saturated > 0.01:
         yield f"{saturated:.0%} of the commands exceed the URDF's effort limits, and were left out."

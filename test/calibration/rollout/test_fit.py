@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from simreal_ros.calibration.rollout.fit import RolloutOptions, calibrate_by_rollouts
+from simreal_ros.calibration.signals import select
 from simreal_ros.logs import JointLog, write_csv
 from simreal_ros.model.conventions import Conventions
 from simreal_ros.model.folder import load_model
@@ -204,3 +205,11 @@ def test_the_examples_torque_takes_the_twin_to_its_goal(rig):
     error, share = example["miss"](rig.model, Twin(rig.arm, rig.profile, rig.seed))
     assert error < 0.02 * example["TRAVEL"]
     assert share <= example["TORQUE_SHARE"] + 1e-9
+
+
+def test_a_delay_that_thinned_commands_push_to_zero_is_warned_of(log):
+    # Held for 20 ms, each command seems 9.5 ms later than the twenty that it stands for.
+    assert HARDWARE.delay + HARDWARE.lag < 0.008
+    thinned = select(log, slice(None, None, 20))
+    result = calibrate_by_rollouts([thinned], PRIOR, False, options=RolloutOptions(gears=False))
+    assert any("ended at zero" in warning for warning in result.warnings)
