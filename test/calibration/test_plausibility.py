@@ -145,3 +145,10 @@ def test_gravity_counted_twice_is_refused_once_the_fit_confirms_it(real_data):
     with pytest.raises(InputError, match=r"(1\.9|2\.[01])\d times.*effort_includes_gravity: true"):
         calibrate([log], model, residual=False)
     assert "second time" in calibrate([log], model, residual=False, trust_logs=True).warnings[0]
+
+
+def test_a_zero_that_is_a_quarter_turn_off_is_named(log):
+    shifted = replace(log, position=log.position - np.pi / 2 * np.eye(7)[1])
+    suspicion = find_suspicions(model_with(), shifted)[0]
+    assert (suspicion.kind, suspicion.joints) == ("joint_zero", log.joints[1:2])
+    assert "Add 1.5708 rad" in suspicion.text

@@ -47,11 +47,15 @@ def effort_suspicion(model: ArmModel, states: Snapshots) -> Suspicion | None:
     if not states.effort.any():
         return None
     search = _Search(model, replace(states, effort=states.effort * model.effort_scale))
-    best, *others = sorted(search.readings(), key=lambda reading: reading.cost)
-    gain = search.configured_cost - best.cost
+    readings = sorted(search.readings(), key=lambda reading: reading.cost)
+    gain = search.configured_cost - readings[0].cost
     if gain < _SUSPECT:
         return None
     moves = np.abs(states.direction).max() > 0.9
+    if moves:
+        # Wrong masses can mimic a wrong zero, so it may explain a suspicion but never raises one.
+        readings += sorted(search.zeros(), key=lambda reading: reading.cost)[:1]
+    best, *others = sorted(readings, key=lambda reading: reading.cost)
     close = min(best.cost + (_TIE if moves else _TIE_AT_REST), search.configured_cost - _TIE)
     ties = [other.text for other in others[:2] if other.cost < close]
     text = " Or, as this log cannot tell them apart: ".join([best.text, *ties])
@@ -78,6 +82,22 @@ class _Search:
         yield from self._directions()
         if self._weighs:
             yield from self._mountings()
+
+    def zeros(self) -> Iterator[_Reading]:
+        """Each revolute joint's zero, a quarter or half a turn from the URDF's."""
+        for joint in np.flatnonzero(~self._model.arm.prismatic):
+            name = self._model.joints[joint]
+            for degrees in (90, -90, 180):
+                position = self._states.position.copy()
+                position[:, joint] += np.radians(degrees)
+                states = replace(self._states, position=position)
+                cost = self._evidence(states, self._gravity, self._weighs).cost(self._ones)
+                text = (
+                    f"The zero of {name} seems {abs(degrees)} degrees away from the URDF's. Add "
+                    f"{np.radians(degrees):.4f} rad to its logged positions, or turn its <origin> "
+                    "in the URDF by that angle about its axis."
+                )
+                yield _Reading(cost + _EXTRA_ASSUMPTION, "joint_zero", (name,), text)
 
     def _evidence(self, states: Snapshots, gravity: Sequence[float], weighs: bool) -> Evidence:
         unreported: Matrix = np.zeros_like(states.effort)

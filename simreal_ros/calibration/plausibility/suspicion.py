@@ -10,7 +10,7 @@ class Suspicion:
 
     Attributes:
         kind: `degrees`, `velocity`, `limits`, `effort_scale`, `effort_sign`, `joint_direction`,
-            `no_gravity`, `double_gravity` or `mounting`.
+            `joint_zero`, `no_gravity`, `double_gravity` or `mounting`.
         joints: Those concerned.
         text: What was seen, and the remedy.
         certain: No wrong mass or payload comes near to explaining it.
