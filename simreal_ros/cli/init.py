@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from simreal_ros.cli import output
-from simreal_ros.cli.options import JointsOption, ToolFrameOption
+from simreal_ros.cli.options import JointsOption, ToolFrameOption, joint_list
 from simreal_ros.configuration import build_section, joint_names, load_model
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.errors import InputError
@@ -44,7 +44,7 @@ def run(
     """Write a commented configuration, and beside it the one for ros2_control."""
     chosen = find_preset(preset or "generic")
     options = {
-        "joints": joints and joints.replace(",", " ").split(),
+        "joints": joints and joint_list(joints),
         "joint_prefix": joint_prefix,
         "tool_frame": tool_frame,
         "robot.gravity": gravity and gravity.strip("[]").replace(",", " ").split(),

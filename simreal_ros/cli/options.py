@@ -63,7 +63,13 @@ def values_from(
     if urdf or model:
         values |= {"urdf": str(urdf or ""), "model": str(model or ""), "robot_description": ""}
     if joints:
-        values["joints"] = joints.replace(",", " ").split()
+        values["joints"] = joint_list(joints)
     if tool_frame:
         values["tool_frame"] = tool_frame
     return values
+
+
+def joint_list(text: str) -> list[str]:
+    """The names in --joints. Spaces separate them only if no comma does: a name may have one."""
+    names = text.split(",") if "," in text else text.split()
+    return [name.strip() for name in names if name.strip()]

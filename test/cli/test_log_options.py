@@ -60,3 +60,11 @@ def test_replay_reads_the_configured_state_topic(tmp_path, urdf):
     outcome = simreal("replay", bag, "--urdf", urdf, "--config", config, "-o", tmp_path / "out.csv")
     assert outcome.code == 2
     assert "no joint states on '/left/joint_states'" in outcome.stderr
+
+
+def test_joint_names_may_have_spaces(tmp_path, urdf):
+    urdf.write_text(URDF.replace('"pan"', '"Rev 1"').replace('"lift"', '"Rev 2"'))
+    options = ("--urdf", urdf, "--joints", "Rev 2, Rev 1", "-o", tmp_path / "robot.yaml", "--json")
+    assert simreal("init", *options).json["joints"] == ["Rev 2", "Rev 1"]
+    assert parameters_from(joints="Rev 2,Rev 1").joints == ("Rev 2", "Rev 1")
+    assert parameters_from(joints="pan lift").joints == ("pan", "lift")
