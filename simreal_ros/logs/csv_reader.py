@@ -19,7 +19,7 @@ from simreal_ros.logs.assembler import JointAssembler
 from simreal_ros.logs.cleaning import BLOCK_ROWS, FIELDS, Recording
 from simreal_ros.logs.csv_columns import TIME_UNITS, find_columns, is_header
 from simreal_ros.logs.csv_numbers import BLANKS, decimal_mark, parse_number
-from simreal_ros.logs.csv_time import guess_time_unit
+from simreal_ros.logs.csv_time import guess_time_unit, parse_date
 
 LONGEST_LINE = 1_000_000  # characters
 MOST_TITLE_LINES = 100
@@ -234,6 +234,8 @@ class _Table:
         try:
             return parse_number(cells[cell], self._mark)
         except ValueError:
+            if (cell,) in self._columns.clocks:
+                return parse_date(cells[cell], where) * TIME_UNITS[self._columns.time_unit or "s"]
             raise InputError(
                 f"{where}: {cells[cell].strip()[:40]!r} in the column "
                 f"{self._header[cell].strip()!r} is not a number."

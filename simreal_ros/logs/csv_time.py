@@ -1,6 +1,9 @@
-"""The unit of a time column that does not state it."""
+"""Time columns that are not plain seconds: dates, and numbers in a unit that is not stated."""
 
 import logging
+import re
+from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 
@@ -11,8 +14,23 @@ from simreal_ros.logs.csv_columns import TIME_UNITS
 _EPOCH = (1.0e9, 4.0e9)  # s: the years 2001 to 2096
 _PERIOD = (5e-5, 0.15)  # s: 7 Hz to 20 kHz
 _FASTEST_MOTION = 20.0  # rad/s
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,](\d+))?(?:Z|([-+]\d\d):?(\d\d)?)?")
 
 _logger = logging.getLogger(__name__)
+
+
+def parse_date(cell: str, where: str) -> float:
+    """Seconds since 1970 of an ISO 8601 time, which is in UTC unless it names a zone."""
+    text = cell.strip()
+    if match := _ISO.fullmatch(text):
+        whole, fraction, hours, minutes = match.groups()
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(f"{whole}{hours or '+00'}:{minutes or '00'}")
+            return moment.timestamp() + float(f"0.{fraction or 0}")
+    raise InputError(
+        f"{where}: the time {text[:40]!r} is not a number. Give seconds, or ISO 8601 as in "
+        "2026-01-31T12:00:00.250."
+    )
 
 
 def guess_time_unit(block: Matrix, joints: int, source: str) -> str:

@@ -170,3 +170,17 @@ def test_a_failed_run_leaves_the_old_file(tmp_path):
     with pytest.raises(ValueError, match="2 columns"), CsvWriter(tmp_path / "out.csv", ["t"]) as w:
         w.write([0.0], [1.0])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_iso_times_become_seconds_since_1970(tmp_path):
+    path = tmp_path / "log.csv"
+    times = [
+        "2001-09-09T01:46:40",
+        "2001-09-09 01:46:40.01Z",
+        "2001-09-09T03:16:40.020000000+01:30",
+    ]
+    path.write_text("time,a/position\n" + "".join(f"{time},0.5\n" for time in times))
+    assert read_log(path).time - 1e9 == pytest.approx([0.0, 0.01, 0.02], abs=1e-6)
+    path.write_text("time,a/position\n09/09/2001 01:46,0.5\n")
+    with pytest.raises(InputError, match=r"line 2.*Give seconds, or ISO 8601"):
+        read_log(path)
