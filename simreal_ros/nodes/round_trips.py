@@ -41,7 +41,7 @@ PARAMETERS = {
 _START_TIMEOUT = 300.0  # s; the first start compiles the kernels
 _START_RATE = 500.0  # Hz
 _WAYPOINT_RATE = 10  # Hz
-_MOST_UNANSWERED = 100  # states; then the arm waits, as a longer gap would end in FAULT
+_MOST_UNANSWERED = 100  # states; then the arm all but waits, as a longer gap would end in FAULT
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,7 @@ class RoundTripMeter:
 
     def wait_for_command(self, alive: Callable[[], bool]) -> None:
         """Send states until one is answered."""
-
-        def answered(trips: RoundTrips) -> bool:
-            self._unanswered = 0
-            return bool(np.isfinite(trips.latency).any())
-
-        self._run_until(answered, alive, "command")
+        self._run_until(lambda trips: bool(np.isfinite(trips.latency).any()), alive, "command")
 
     def start_motion(self, seconds: float, alive: Callable[[], bool]) -> None:
         """Bring the adaptation node to NOMINAL, and to following the arm for so long."""
@@ -130,7 +125,8 @@ class RoundTripMeter:
         self._oldest, due = None, time.perf_counter()
         for index in range(len(latency)):
             now = time.perf_counter()
-            if self._unanswered < _MOST_UNANSWERED:
+            # A few still go out, for a node that has yet to subscribe.
+            if self._unanswered < _MOST_UNANSWERED or index % _MOST_UNANSWERED == 0:
                 state, now = self._arm.next_state(), time.perf_counter()
                 self._oldest = self._oldest or (index, now)
                 self._unanswered += 1
