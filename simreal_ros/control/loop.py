@@ -376,12 +376,14 @@ class ControlLoop:
         tick, self._braking = self._tick, self._fallback
         if self._braking:
             velocity = column(tick.sensed, "smooth_velocity")
+            unseen = self._unseen and self._unseen + tick.clock.unchanged_for
             self._braking.start(
-                tick.position + velocity * min(self._unseen, LONGEST_GAP),
+                tick.position + velocity * min(unseen, LONGEST_GAP),
                 velocity,
                 tick.controller.command.copy(),
                 self.trusted_payload(),
                 touching=self.status.reason in _TOUCHING,
+                unfelt_impulse=column(tick.sensed, "unfelt_impulse") if unseen else None,
             )
 
     def _require_control(self, what: str) -> None:

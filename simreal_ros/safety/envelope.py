@@ -36,6 +36,7 @@ class Envelope:
     upper: Vector
     velocity: Vector
     acceleration: Vector
+    deceleration: Vector  # of the fallback, which friction helps
     jerk: Vector
     torque: Vector
     torque_rate: Vector
@@ -64,11 +65,15 @@ class Envelope:
             joints,
             "robot.torque_rate_limit",
         )
-        acceleration = _positive(
-            settings.acceleration,
-            np.minimum(_BRAKE_ACCELERATION, 0.5 * available / inertia),
-            joints,
-            "limits.acceleration",
+        friction = (1.0 - model.conventions.friction_cancelled) * model.drive.of_joints("coulomb")
+        acceleration, deceleration = (
+            _positive(
+                settings.acceleration,
+                np.minimum(_BRAKE_ACCELERATION, (0.5 * available + help_) / inertia),
+                joints,
+                "limits.acceleration",
+            )
+            for help_ in (0.0, friction)
         )
         rated = np.where(np.isfinite(arm.limits.effort), arm.limits.effort, torque)
         return cls(
@@ -76,6 +81,7 @@ class Envelope:
             upper=arm.limits.upper,
             velocity=np.where(np.isfinite(speed), speed, _UNSTATED_SPEED),
             acceleration=acceleration,
+            deceleration=deceleration,
             jerk=np.minimum(acceleration / _BRAKE_RAMP, 0.6 * rate / inertia),
             torque=torque,
             torque_rate=rate,

@@ -60,6 +60,7 @@ class Fallback:
         payload_parameters: Vector,
         *,
         touching: bool = False,
+        unfelt_impulse: Vector | None = None,
     ) -> None:
         """Begin to brake from this state, going on from `last_command` without a step.
 
@@ -69,10 +70,15 @@ class Fallback:
             last_command: What the robot applies now; None if that is unknown.
             payload_parameters: The last trusted payload, as `Payload.parameters`.
             touching: Something may be in the way, so no integral may push against it.
+            unfelt_impulse: Nm s by which commands have pushed the arm since its state froze.
         """
-        velocity = np.where(np.abs(velocity) > REST_SPEED, velocity, 0.0)
         self._arm = carrying(self._model.arm, payload_parameters)
-        self._ramp = self._plan_ramp(position, velocity)
+        known = last_command is not None and bool(np.isfinite(last_command).all())
+        acceleration = np.zeros(len(velocity))
+        if known and unfelt_impulse is not None and unfelt_impulse.any():
+            velocity, acceleration = self._reckon(position, velocity, last_command, unfelt_impulse)
+        velocity = np.where(np.abs(velocity) > REST_SPEED, velocity, 0.0)
+        self._ramp = self._plan_ramp(position, velocity, acceleration)
         self._time = 0.0
         self._touching = touching
         self._softness, self._rate_limited = 1.0, np.zeros(len(velocity), dtype=bool)
@@ -85,9 +91,7 @@ class Fallback:
         self._correction = np.zeros_like(velocity)
         self._integral = np.zeros_like(velocity)
 
-        rest = np.zeros_like(velocity)
-        own = self._feed_forward(position, velocity, rest) - self._added(position)
-        known = last_command is not None and bool(np.isfinite(last_command).all())
+        own = self._feed_forward(position, velocity, acceleration) - self._added(position)
         limit = self._envelope.torque
         self._command = np.clip(np.asarray(last_command) if known else own, -limit, limit)
         self._carried = self._command - own
@@ -153,14 +157,28 @@ class Fallback:
         torque = self._feed_forward(self._position, speed, acceleration)
         return self._limited(dt, self._position, torque + self._integral)
 
-    def _plan_ramp(self, position: Vector, velocity: Vector) -> ruckig.Trajectory:
+    def _reckon(
+        self, position: Vector, velocity: Vector, command: Vector, impulse: Vector
+    ) -> tuple[Vector, Vector]:
+        """The velocity and acceleration that the model expects of an arm that is not seen."""
+        mass = self._arm.mass_matrix(position) + self._armature
+        fastest = self._envelope.velocity
+        velocity = np.clip(velocity + np.linalg.solve(mass, impulse), -fastest, fastest)
+        steady = self._feed_forward(position, velocity, np.zeros_like(velocity))
+        acceleration = np.linalg.solve(mass, command + self._added(position) - steady)
+        return velocity, np.where(np.abs(velocity) > REST_SPEED, acceleration, 0.0)
+
+    def _plan_ramp(
+        self, position: Vector, velocity: Vector, acceleration: Vector
+    ) -> ruckig.Trajectory:
         count = len(position)
         request = ruckig.InputParameter(count)
         request.control_interface = ruckig.ControlInterface.Velocity
         request.synchronization = ruckig.Synchronization.No
         request.current_position = position.tolist()
         request.current_velocity = velocity.tolist()
-        request.max_acceleration = self._envelope.acceleration.tolist()
+        request.current_acceleration = acceleration.tolist()
+        request.max_acceleration = self._envelope.deceleration.tolist()
         request.max_jerk = self._envelope.jerk.tolist()
         ramp = ruckig.Trajectory(count)
         self._planner.calculate(request, ramp)

@@ -16,12 +16,11 @@ _SHORTEST_STEP = 1e-6  # s
 _FARTHEST = 1e6  # rad
 _JUMP = 0.02  # rad, beyond what the joint's speed explains
 _FROZEN_SPEED = 0.05  # rad/s
-_FROZEN_TRAVEL = (
-    0.01  # rad that the reported speed claims, without a pause, while the position stays
-)
+_FROZEN_TRAVEL = 0.01  # rad that the reported speed claims, unbroken, while the position stays
 _FROZEN_SAMPLES = 4
 _FROZEN_TORQUE = 0.04  # share of the drive's size by which the command moves and effort does not
 _ANSWER_TIME = 0.015  # s in which effort follows a command
+_IMPULSE_MEMORY = 0.2  # s; friction takes the rest
 _SMOOTHING = 0.01  # s
 
 
@@ -46,11 +45,13 @@ class Sensed:
     urged: bool  # feedback wants the joint elsewhere
     unchanged_samples: int
     unseen_travel: float
+    unfelt_impulse: float  # Nm s by which commands have pushed it since the state last changed
 
     continuous: bool
     effort_scale: float
     top_speed: float
     size: float
+    coulomb: float  # what the robot does not cancel
 
 
 class Clock:
@@ -61,6 +62,8 @@ class Clock:
     last_seen: float  # the latest stamp, of a usable state or not
     since_seen: float
     ignored_for: float  # while nothing in the state answers the command
+    ignored_joint: int
+    unchanged_for: float  # the whole state
     period: float  # the usual dt; 0 until there has been one
     first_gap: float  # the last dt that was too long to be believed as the first
     samples: int  # since the stream began or was broken
@@ -77,6 +80,7 @@ def sensed_table(model: ArmModel, envelope: Envelope) -> Sequence[Sensed]:
         effort_scale=model.effort_scale,
         top_speed=np.maximum(2.0 * envelope.velocity, 5.0),
         size=envelope.size,
+        coulomb=(1.0 - model.conventions.friction_cancelled) * model.drive.of_joints("coulomb"),
     )
     return joints
 
@@ -145,7 +149,7 @@ def _check_sequence(
 @kernel
 def _check_frozen(joints: Sequence[Sensed], clock: Clock, alarms: Sequence[Alarm]) -> int:
     """A position that stays against its own speed, or a whole state that ignores the command."""
-    defect, all_unchanged, ignored = 0, clock.has_effort, -1
+    defect, all_unchanged, ignored = 0, clock.samples > 1, -1
     for index, joint in enumerate(joints):
         step = _step(joint)
         joint.unchanged_samples = joint.unchanged_samples + 1 if step == 0.0 else 0
@@ -155,19 +159,37 @@ def _check_frozen(joints: Sequence[Sensed], clock: Clock, alarms: Sequence[Alarm
         stuck = joint.unchanged_samples >= _FROZEN_SAMPLES
         if stuck and abs(joint.unseen_travel) > _FROZEN_TRAVEL:
             defect = trip(alarms, Cause.FROZEN, index, joint.unchanged_samples * clock.period, 0.0)
-        all_unchanged &= step == 0.0 and joint.reported_effort * joint.effort_scale == joint.effort
+        same_effort = joint.reported_effort * joint.effort_scale == joint.effort
+        all_unchanged &= step == 0.0 and (same_effort or not clock.has_effort)
         unfelt = abs(joint.command - joint.command_when_fresh)
         if stuck and joint.urged and unfelt > _FROZEN_TORQUE * joint.size:
             ignored = index
-    if not all_unchanged or clock.samples == 1:
-        for joint in joints:
-            joint.command_when_fresh = joint.command
-    unanswered = all_unchanged and ignored >= 0
+    _note_unfelt_commands(joints, clock, all_unchanged)
+    patience = max(_ANSWER_TIME, 3.0 * clock.period)
+    # Braking takes the unanswered command back, but only a change shows that the state is alive.
+    unanswered = (
+        all_unchanged and clock.has_effort and (ignored >= 0 or clock.ignored_for > patience)
+    )
     clock.ignored_for = clock.ignored_for + clock.period if unanswered else 0.0
-    if clock.ignored_for > max(_ANSWER_TIME, 3.0 * clock.period):
-        frozen_for = joints[ignored].unchanged_samples * clock.period
-        defect = trip(alarms, Cause.FROZEN, ignored, frozen_for, 0.0)
+    clock.ignored_joint = ignored if ignored >= 0 else clock.ignored_joint
+    if clock.ignored_for > patience:
+        defect = trip(alarms, Cause.FROZEN, clock.ignored_joint, clock.unchanged_for, 0.0)
     return defect
+
+
+@kernel
+def _note_unfelt_commands(joints: Sequence[Sensed], clock: Clock, unchanged: bool) -> None:
+    """Sum up what feedback does to an arm that it cannot see, so that braking can undo it."""
+    clock.unchanged_for = clock.unchanged_for + clock.period if unchanged else 0.0
+    for joint in joints:
+        if not unchanged:
+            joint.command_when_fresh, joint.unfelt_impulse = joint.command, 0.0
+            continue
+        extra = joint.command - joint.command_when_fresh
+        held = joint.coulomb if abs(joint.smooth_velocity) < _FROZEN_SPEED else 0.0
+        joint.unfelt_impulse *= _IMPULSE_MEMORY / (_IMPULSE_MEMORY + clock.period)
+        if abs(extra) > held:
+            joint.unfelt_impulse += (extra - math.copysign(held, extra)) * clock.period
 
 
 @kernel

@@ -28,7 +28,7 @@ class LimitSettings(Section):
     acceleration: PerJoint = Field(
         default=(),
         description="Largest acceleration of braking and of streamed targets, rad/s^2. "
-        "Default: what half of the torque limit gives, at most 15.",
+        "Default: what half of the torque limit gives (with friction, in a fallback), at most 15.",
     )
     continuous_torque_share: float = Field(
         default=0.6,

@@ -13,8 +13,42 @@ from simreal_ros.simulation.twin import Twin
 def test_each_fault_stops_an_arm_that_moves_with_a_payload(rig, name):
     outcome = trial(rig, name, moving=True, loaded=True)
     assert outcome.right_reason, outcome
-    assert not outcome.bad_command
-    assert outcome.safe or not FAULTS[name].feedback, outcome
+    assert outcome.safe, outcome
+
+
+def test_blind_braking_undoes_what_feedback_did_while_the_states_were_frozen(rig):
+    scene = Scene(rig, moving=True, loaded=True)
+    loop, twin = scene.loop, scene.twin
+    FAULTS["states freeze"].begin(scene)
+    frozen, arrival = twin.state(), None
+    for _ in range(500):
+        twin.step(scene.command(twin.state(), 0.0))
+        arrival = twin.truth().position if arrival is None and loop.status.stopped else arrival
+    assert np.abs(arrival - frozen.position).max() > 0.01
+    assert np.abs(twin.truth().velocity).max() < 0.01
+
+
+def test_frozen_states_are_not_believed_again_until_they_change(rig):
+    scene = Scene(rig, moving=False, loaded=False)
+    loop, twin = scene.loop, scene.twin
+    FAULTS["states freeze"].begin(scene)
+    for _ in range(1000):
+        twin.step(scene.command(twin.state(), 0.0))
+    assert np.abs(twin.truth().position - scene.home).max() < 0.05
+    with pytest.raises(RefusedError, match="frozen"):
+        loop.reset()
+    run(loop, twin, 1.5)
+    loop.reset()
+    assert loop.status.state == State.NOMINAL
+
+
+def test_friction_helps_a_weak_joint_to_stop_sooner_than_its_torque_alone_could(rig):
+    scene = Scene(rig, moving=True, loaded=False)
+    FAULTS["torque saturation"].begin(scene)
+    unhelped = abs(scene.twin.truth().velocity[0]) / scene.loop.envelope.acceleration[0]
+    scene.loop.stop()
+    run(scene.loop, scene.twin, 0.75 * unhelped)
+    assert np.abs(scene.twin.truth().velocity).max() < 0.01
 
 
 def test_the_watchdogs_fallback_stops_the_arm_within_a_fifth_of_a_radian(rig):
