@@ -184,7 +184,8 @@ class Commander(Observer):
 
     def _engage(self) -> None:
         ownership, switch = self._ownership, self._switch
-        if switch and ownership.yielded and (ownership.switched or switch.wanted):
+        parking = switch and self._leaving and switch.wanted == switch.position
+        if switch and ownership.yielded and (ownership.switched or switch.wanted) and not parking:
             switch.forget()
         if not self._failed:
             applied = switch is None or switch.active == switch.effort

@@ -29,7 +29,10 @@ class Departure:
         overdue = abs(stamp - self._first_stamp) > LONGEST_BRAKING * NANOSECONDS
         if self.finished:
             return
-        if self._ownership.watchdog_status or not commanded:
+        if self._switch and self._switch.busy:
+            # It may yet start the effort controller, after the watchdog has looked and left.
+            self._switch.request(self._switch.position)
+        elif self._ownership.watchdog_status or not commanded:
             self._ownership.send()
             self.finished = True
         elif (at_rest or overdue or alone) and not self._ownership.yielded:
@@ -40,9 +43,9 @@ class Departure:
         if self._ownership.guarded and not self._asked_watchdog:
             self._asked_watchdog = True
             self._ownership.hand_to_watchdog()
-        elif switch and switch.active == switch.position and not (switch.busy or switch.wanted):
+        elif switch and switch.active == switch.position and not switch.wanted:
             self.finished = True
-        elif switch and (switch.busy or not alone):
+        elif switch and not alone:
             switch.request(switch.position)
         else:
             self._log.warning(UNATTENDED)
