@@ -1,6 +1,7 @@
 """A `System` as actions of ROS 2 launch. Only the launch files import this."""
 
 import atexit
+import os
 import shutil
 import tempfile
 import xml.etree.ElementTree as ET
@@ -69,8 +70,9 @@ def launch_description(
             recording=recording,
             markers=bool(on & {"rviz", "markers"}),
         )
+        nodes = _nodes(system, _prefix(context))
         # The viewers come first: if one is not installed, nothing has touched the arm yet.
-        return [*(_viewers(system) if "rviz" in on else ()), *_nodes(system)]
+        return [*(_viewers(system) if "rviz" in on else ()), *nodes]
 
     return LaunchDescription([*map(_declared, names), OpaqueFunction(function=actions)])
 
@@ -84,13 +86,23 @@ def _declared(name: str) -> DeclareLaunchArgument:
     return DeclareLaunchArgument(name, default_value="", description=description)
 
 
-def _nodes(system: System) -> list[Node]:
+def _prefix(context: LaunchContext) -> str | None:
+    """SIGTERM ends launch at once, with no word to its processes. This has the kernel tell them."""
+    if context.launch_configurations.get("launch-prefix"):
+        return None  # the user's, such as a debugger, which ours would replace
+    # python3 is found on PATH, as by the executables' first line.
+    return f"python3 -m simreal_ros.bringup.child {os.getpid()}"
+
+
+def _nodes(system: System, prefix: str | None) -> list[Node]:
     folder = Path(tempfile.mkdtemp(prefix="simreal_"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return [
         Node(
             package="simreal_ros",
             executable=node.name,
+            exec_name=node.name,
+            prefix=prefix,
             namespace=system.namespace,
             parameters=[node.write_parameters(folder)],
             additional_env=dict(system.environment),

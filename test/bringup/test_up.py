@@ -39,8 +39,10 @@ def ros2_launch(file, *arguments):
     return [sys.executable, "-c", main, "launch", "simreal_ros", file, *arguments]
 
 
-@pytest.mark.parametrize("starter", ["up", "launch"])
-def test_ctrl_c_stops_a_moving_arm_before_anything_exits(probe, processes, tmp_path, starter):
+@pytest.mark.parametrize(
+    ("starter", "ending"), [("up", "ctrl-c"), ("launch", "ctrl-c"), ("launch", "sigterm")]
+)
+def test_a_moving_arm_is_stopped_before_the_nodes_exit(probe, processes, tmp_path, starter, ending):
     sim = f"/sim{probe.namespace}"
     config = tmp_path / "sim.yaml"
     config.write_text("mode: control\ntwin: {patience: 60, rate: 250}")
@@ -59,11 +61,15 @@ def test_ctrl_c_stops_a_moving_arm_before_anything_exits(probe, processes, tmp_p
     motions.publish(trajectory_message(states[-1].name, *approach(start, far, np.full(7, 0.6))))
     probe.wait_until(lambda: states[-1].velocity[0] > 0.3, "the arm to move")
 
-    system.ctrl_c()
-    probe.wait_until(lambda: not system.running, "the end")
+    if ending == "ctrl-c":
+        system.ctrl_c()
+        probe.wait_until(lambda: not system.running, "the end")
+        assert system.wait() == 0
+    else:
+        system.signal(signal.SIGTERM)  # launch does not wait for its nodes
+        probe.wait_until(lambda: not any(map(alive, nodes)), "the nodes to end")
     probe.spin_for(0.3)
 
-    assert system.wait() == 0
     assert len(nodes) >= 3
     assert not any(map(alive, nodes))
     assert states[-1].position[0] < far[0] - 0.2
