@@ -129,7 +129,7 @@ def _on_exit(node: NodeSpec) -> Callable[[Any, LaunchContext], Any]:
 def _viewers(system: System) -> list[Node]:
     parameters = system.parameters
     simulated = any(node.name == "twin" for node in system.nodes)
-    shared = {
+    shared: dict[str, Any] = {
         "namespace": system.namespace,
         "additional_env": dict(system.environment),
         # The twin's frames have the same names as the real arm's.
