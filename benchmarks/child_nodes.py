@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from simreal_ros.bringup.description import NodeSpec
+from simreal_ros.bringup.node_spec import NodeSpec
 
 
 @contextmanager

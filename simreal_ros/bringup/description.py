@@ -1,7 +1,6 @@
 """The one description of the nodes, for the launch files, `simreal up` and `simreal demo`."""
 
 import importlib.util
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from simreal_ros.bringup.isolation import LOCAL_ONLY
+from simreal_ros.bringup.node_spec import NodeSpec
 from simreal_ros.configuration import build_section, load_model, read_parameters
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.configuration.catalog import NODE_SECTIONS
-from simreal_ros.configuration.files import PARAMETERS_KEY, namespace_of
+from simreal_ros.configuration.files import namespace_of
 from simreal_ros.configuration.recorder import RecorderParameters
 from simreal_ros.configuration.twin import TwinParameters
 from simreal_ros.errors import InputError, require_extra
@@ -22,7 +22,6 @@ from simreal_ros.simulation import default_arm_path
 SIMULATION_NAMESPACE = "sim"
 
 _NAMESPACE = re.compile(r"/?([A-Za-z_]\w*(/|$))*", re.ASCII)
-_BAD_INPUT = 2  # a node's exit code
 _ARM_SOURCES = ("model", "urdf", "robot_description")
 _NEVER_IN_DOUBT = 1e6
 _TWIN_LINGER = 20.0  # s
@@ -34,32 +33,6 @@ _NO_REAL_ROBOT = {
     "fallback.switch_on_hold": False,
     "use_sim_time": False,
 }
-
-
-@dataclass(frozen=True)
-class NodeSpec:
-    """A node of this package.
-
-    Attributes:
-        name: Of its executable, of its module and of the node.
-        parameters: By dotted name.
-        essential: Whether everything stops when it ends.
-    """
-
-    name: str
-    parameters: Mapping[str, Any]
-    essential: bool = False
-
-    def write_parameters(self, folder: Path) -> Path:
-        """A parameter file for this node alone."""
-        path = folder / f"{self.name}.yaml"
-        document = {"/**": {PARAMETERS_KEY: dict(self.parameters)}}
-        path.write_text(json.dumps(document, indent=1, ensure_ascii=False), encoding="utf-8")
-        return path
-
-    def ends_all(self, exit_code: int) -> bool:
-        """Whether the others stop too. After a crash in control mode they must hold the arm."""
-        return self.essential or exit_code == _BAD_INPUT
 
 
 @dataclass(frozen=True)

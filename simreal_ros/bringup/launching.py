@@ -1,4 +1,4 @@
-"""A `System` as actions of ROS 2 launch. Only the launch files import this."""
+"""A `LaunchPlan` as actions of ROS 2 launch. Only the launch files import this."""
 
 import atexit
 import os
@@ -15,8 +15,8 @@ from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from simreal_ros.bringup.description import NodeSpec, System, describe
-from simreal_ros.configuration import load_model
+from simreal_ros.bringup.launch_plan import LaunchPlan, plan_launch
+from simreal_ros.bringup.node_spec import NodeSpec
 from simreal_ros.share import share_path
 
 _FLAG = ["true", "false", "True", "False"]
@@ -57,14 +57,11 @@ def launch_description(
     def actions(context: LaunchContext) -> list[Any]:
         given = {name: value for name in names if (value := context.launch_configurations[name])}
         on = {name for name in _SWITCHES if given.get(name, "").lower() == "true"}
-        overrides = {
-            _ARGUMENTS[name][1]: Path(value) if name in _FILES else value
-            for name, value in given.items()
-            if _ARGUMENTS[name][1]
-        }
-        system = describe(
-            Path(given["config"]) if "config" in given else None,
-            overrides,
+        values = {_ARGUMENTS[name][1]: given[name] for name in given if _ARGUMENTS[name][1]}
+        system = plan_launch(
+            config=given.get("config"),
+            overrides={name: value for name, value in values.items() if name not in _FILES},
+            files={name: value for name, value in values.items() if name in _FILES},
             namespace=given.get("namespace"),
             simulated=simulated or "sim" in on,
             recording=recording,
@@ -94,7 +91,7 @@ def _prefix(context: LaunchContext) -> str | None:
     return f"python3 -m simreal_ros.bringup.child {os.getpid()}"
 
 
-def _nodes(system: System, prefix: str | None) -> list[Node]:
+def _nodes(system: LaunchPlan, prefix: str | None) -> list[Node]:
     folder = Path(tempfile.mkdtemp(prefix="simreal_"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return [
@@ -126,8 +123,7 @@ def _on_exit(node: NodeSpec) -> Callable[[Any, LaunchContext], Any]:
     return react
 
 
-def _viewers(system: System) -> list[Node]:
-    parameters = system.parameters
+def _viewers(system: LaunchPlan) -> list[Node]:
     simulated = any(node.name == "twin" for node in system.nodes)
     shared: dict[str, Any] = {
         "namespace": system.namespace,
@@ -136,13 +132,12 @@ def _viewers(system: System) -> list[Node]:
         "remappings": [("/tf", "tf"), ("/tf_static", "tf_static")] if simulated else [],
     }
     arguments = ["-d", str(share_path("config", "simreal.rviz"))]
-    if not parameters.describes_arm:  # The URDF comes from a robot_state_publisher that runs.
+    if not (urdf := system.urdf):  # It comes from a robot_state_publisher that runs.
         return [Node(package="rviz2", executable="rviz2", arguments=arguments, **shared)]
-    urdf = load_model(parameters).arm.urdf
     rviz = Node(
         package="rviz2", executable="rviz2", arguments=[*arguments, "-f", _root(urdf)], **shared
     )
-    shared["remappings"] = [*shared["remappings"], ("joint_states", parameters.state_topic)]
+    shared["remappings"] = [*shared["remappings"], ("joint_states", system.state_topic)]
     publisher = Node(
         package="robot_state_publisher",
         executable="robot_state_publisher",

@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from simreal_ros.bringup.description import NodeSpec, System
+from simreal_ros.bringup.description import System
+from simreal_ros.bringup.node_spec import NodeSpec
 from simreal_ros.bringup.signals import interruption
 from simreal_ros.errors import require_extra
 

@@ -10,8 +10,9 @@ from typing import Any
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from simreal_ros.bringup.description import NodeSpec, System
+from simreal_ros.bringup.description import System
 from simreal_ros.bringup.isolation import private_domain
+from simreal_ros.bringup.node_spec import NodeSpec
 from simreal_ros.bringup.supervisor import Supervisor
 from simreal_ros.configuration import build_section, joint_names, load_model, loop_settings
 from simreal_ros.configuration.adaptation import AdaptationParameters

@@ -73,9 +73,10 @@ class Fallback:
             unfelt_impulse: Nm s by which commands have pushed the arm since its state froze.
         """
         self._arm = carrying(self._model.arm, payload_parameters)
-        known = last_command is not None and bool(np.isfinite(last_command).all())
+        if last_command is not None and not np.isfinite(last_command).all():
+            last_command = None
         acceleration = np.zeros(len(velocity))
-        if known and unfelt_impulse is not None and unfelt_impulse.any():
+        if last_command is not None and unfelt_impulse is not None and unfelt_impulse.any():
             velocity, acceleration = self._reckon(position, velocity, last_command, unfelt_impulse)
         velocity = np.where(np.abs(velocity) > REST_SPEED, velocity, 0.0)
         self._ramp = self._plan_ramp(position, velocity, acceleration)
@@ -93,7 +94,7 @@ class Fallback:
 
         own = self._feed_forward(position, velocity, acceleration) - self._added(position)
         limit = self._envelope.torque
-        self._command = np.clip(np.asarray(last_command) if known else own, -limit, limit)
+        self._command = np.clip(own if last_command is None else last_command, -limit, limit)
         self._carried = self._command - own
         if touching:
             # What the last command had above the model's torque is what pressed on the obstacle.

@@ -35,7 +35,8 @@ def alive(pid):
 
 def ros2_launch(file, *arguments):
     pytest.importorskip("ros2launch", reason="ros2 launch is not installed")
-    main = "import sys; from ros2cli.cli import main; sys.exit(main())"
+    # Debian's ros2 runs on the system's Python, which lacks our libraries.
+    main = "import sys; sys.modules['pydantic'] = None; from ros2cli.cli import main; exit(main())"
     return [sys.executable, "-c", main, "launch", "simreal_ros", file, *arguments]
 
 

@@ -1,0 +1,35 @@
+"""One node to start. Launch imports this, so it needs nothing but the standard library."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_BAD_INPUT = 2  # a node's exit code
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """A node of this package.
+
+    Attributes:
+        name: Of its executable, of its module and of the node.
+        parameters: By dotted name.
+        essential: Whether everything stops when it ends.
+    """
+
+    name: str
+    parameters: Mapping[str, Any]
+    essential: bool = False
+
+    def write_parameters(self, folder: Path) -> Path:
+        """A parameter file for this node alone."""
+        path = folder / f"{self.name}.yaml"
+        document = {"/**": {"ros__parameters": dict(self.parameters)}}
+        path.write_text(json.dumps(document, indent=1, ensure_ascii=False), encoding="utf-8")
+        return path
+
+    def ends_all(self, exit_code: int) -> bool:
+        """Whether the others stop too. After a crash in control mode they must hold the arm."""
+        return self.essential or exit_code == _BAD_INPUT
