@@ -10,8 +10,8 @@ import numpy as np
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.ensemble import Assessment, assess_corrector
 from simreal_ros.calibration.frozen import without_frozen_effort
-from simreal_ros.calibration.inputs import in_model_order, measured_stretches, require_effort_scale
-from simreal_ros.calibration.plausibility import check_plausible
+from simreal_ros.calibration.inputs import in_model_order, measured_stretches
+from simreal_ros.calibration.plausibility import check_plausible, require_effort_scale
 from simreal_ros.calibration.signals import choose_cutoff
 from simreal_ros.calibration.traces import Trace, stated_arm, trace
 from simreal_ros.logs.log import JointLog

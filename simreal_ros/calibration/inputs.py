@@ -10,7 +10,6 @@ from simreal_ros.arrays import Matrix
 from simreal_ros.calibration.signals import Stretch, select, split
 from simreal_ros.errors import InputError
 from simreal_ros.logs.log import JointLog
-from simreal_ros.model.arm_model import ArmModel
 
 SHORTEST_CALIBRATION = 2.0  # s
 SHORTEST_STRETCH = 0.75  # s
@@ -61,17 +60,6 @@ def measured_stretches(
     if (dropped := sum(part.duration for part in parts) - duration) > 0.1 * duration:
         logger.warning("%.1f s of %s is in pieces too short to use.", dropped, _names(logs))
     return usable
-
-
-def require_effort_scale(logs: Sequence[JointLog], model: ArmModel) -> None:
-    """Raise if a log says that its effort is in amperes, and `model` would read that as Nm."""
-    currents = [log for log in logs if "effort" in log.in_amperes]
-    if currents and (model.effort_scale == 1.0).all():
-        raise InputError(
-            f"{_names(currents)} gives effort in amperes, and robot.effort_scale is 1. Set it to "
-            "the Nm for each ampere, or find that with `simreal calibrate --loaded LOG --mass KG`. "
-            "If the values are Nm, name the columns `<joint>/effort [Nm]`."
-        )
 
 
 def require_movement(stretches: Sequence[Stretch]) -> None:

@@ -21,10 +21,13 @@ from simreal_ros.calibration.inputs import (
     SHORTEST_CALIBRATION,
     in_model_order,
     measured_stretches,
-    require_effort_scale,
     require_movement,
 )
-from simreal_ros.calibration.plausibility import check_plausible, refuse_confirmed
+from simreal_ros.calibration.plausibility import (
+    check_plausible,
+    refuse_confirmed,
+    require_effort_scale,
+)
 from simreal_ros.calibration.rollout.findings import Findings
 from simreal_ros.calibration.signals import Motion, choose_cutoff
 from simreal_ros.calibration.thresholds import with_contact_thresholds

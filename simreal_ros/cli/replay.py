@@ -7,8 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from simreal_ros.calibration.inputs import require_effort_scale
-from simreal_ros.calibration.plausibility import check_plausible
+from simreal_ros.calibration.plausibility import check_plausible, require_effort_scale
 from simreal_ros.cli import output
 from simreal_ros.cli.log_options import TopicOption, check_output, input_files, state_topic
 from simreal_ros.cli.options import (

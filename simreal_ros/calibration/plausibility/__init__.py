@@ -17,7 +17,13 @@ from simreal_ros.errors import InputError
 from simreal_ros.logs import JointLog
 from simreal_ros.model.arm_model import ArmModel
 
-__all__ = ["Suspicion", "check_plausible", "find_suspicions", "refuse_confirmed"]
+__all__ = [
+    "Suspicion",
+    "check_plausible",
+    "find_suspicions",
+    "refuse_confirmed",
+    "require_effort_scale",
+]
 
 _logger = logging.getLogger(__name__)
 
@@ -51,6 +57,17 @@ def check_plausible(model: ArmModel, log: JointLog, refuse: bool = False) -> lis
     for suspicion in suspicions:
         _logger.warning("%s: %s", log.source, suspicion.text)
     return suspicions
+
+
+def require_effort_scale(logs: Iterable[JointLog], model: ArmModel) -> None:
+    """Raise if a log says that its effort is in amperes, and `model` would read that as Nm."""
+    currents = dict.fromkeys(log.source for log in logs if "effort" in log.in_amperes)
+    if currents and (model.effort_scale == 1.0).all():
+        raise InputError(
+            f"{' + '.join(currents)} gives effort in amperes, and robot.effort_scale is 1. Set it "
+            "to the Nm for each ampere, or find that with `simreal calibrate --loaded LOG --mass "
+            "KG`. If the values are Nm, name the columns `<joint>/effort [Nm]`."
+        )
 
 
 def refuse_confirmed(

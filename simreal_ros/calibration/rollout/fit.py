@@ -12,9 +12,14 @@ from simreal_ros.calibration import pipeline
 from simreal_ros.calibration.ensemble import EnsembleOptions
 from simreal_ros.calibration.identification.fit import Identified, identify
 from simreal_ros.calibration.identification.rows import FOLDS, Rows, regions
-from simreal_ros.calibration.inputs import measured_stretches, require_effort_scale
+from simreal_ros.calibration.inputs import measured_stretches
 from simreal_ros.calibration.pipeline import Calibration, Progress
-from simreal_ros.calibration.plausibility import Suspicion, find_suspicions, refuse_confirmed
+from simreal_ros.calibration.plausibility import (
+    Suspicion,
+    find_suspicions,
+    refuse_confirmed,
+    require_effort_scale,
+)
 from simreal_ros.calibration.prediction import physics_torque
 from simreal_ros.calibration.rollout.commands import (
     Commanded,
