@@ -77,7 +77,8 @@ def parts(model: ArmModel) -> dict[str, float]:
         "onnxruntime": (tick.corrector, "infer"),
         "Pinocchio, five calls": (tick, "_dynamics"),
         "doubt, observer, feed-forward, MRAC, guards": (tick, "_finish"),
-        "EKF, in every tenth tick": (tick.estimator, "update"),
+        "doubt about the model, in every tenth tick": (tick.estimator, "assess"),
+        "EKF, in the tick after that": (tick.estimator, "update"),
     }
     for name, (owner, method) in stages.items():
         setattr(owner, method, _logged(getattr(owner, method), times.setdefault(name, [])))

@@ -12,11 +12,11 @@ import pinocchio as pin
 
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.control import kalman
+from simreal_ros.control.boxing import bare, bound
 from simreal_ros.control.measurement import linearise, propagate_doubt
 from simreal_ros.control.observer import ACCELERATION, PAYLOAD, SLOW, SPEED, Observer
 from simreal_ros.control.settings import EstimatorSettings
 from simreal_ros.model.arm_model import ArmModel
-from simreal_ros.model.compiled import plain
 
 UPDATE_PERIOD = 0.01  # s; updating faster gains nothing
 _SNAPSHOT_PERIOD = 0.25  # s; the trusted belief is two snapshots old
@@ -50,8 +50,7 @@ class Estimator:
         count = len(model.joints)
         states = PAYLOAD + 3 * count
         self._model, self._data = model.arm.model, model.arm.model.createData()
-        self._signals, self._observed = observer.signals, plain(observer.joints)
-        self._slow_signals = observer.stages[SLOW]
+        self._signals, self._slow_signals = observer.signals, observer.stages[SLOW]
         self._motion = observer.signals[:, SPEED], observer.signals[:, ACCELERATION]
         self._factor = _error_factor(model)
         self._step = kalman.Step.zeros(states, count, self._factor.shape[1])
@@ -78,6 +77,7 @@ class Estimator:
         self.weighing_left = 0.0
         self._changing_left = self._hurry_left = self._overtime_left = self._since_snapshot = 0.0
         self._trust_belief()
+        self._bind_kernels(observer)
 
     def configure(self, settings: EstimatorSettings) -> None:
         """Take over the settings that may change."""
@@ -87,7 +87,8 @@ class Estimator:
         """Run the kernels once, and leave the beliefs as they were."""
         beliefs, rest = self.beliefs.copy(), np.zeros(len(self._signals))
         self.weighing_left = 1.0
-        self.update(0.0, rest, rest + 1.0, learning=True)
+        self.assess(rest)
+        self.update(0.0, rest + 1.0)
         self.beliefs[:], self.weighing_left = beliefs, 0.0
 
     @property
@@ -125,40 +126,22 @@ class Estimator:
         kalman.forget(self.belief, self._friction_states, self.prior_variance[PAYLOAD:])
         self.beliefs[1:] = self.belief
 
-    def update(self, dt: float, position: Vector, stddev: Vector, *, learning: bool) -> None:
-        """Refresh the monitor's variances and, if `learning`, take in the observer's signals.
+    def assess(self, position: Vector) -> None:
+        """Refresh the monitor's variances, and the model's errors that `update` allows for."""
+        links = pin.computeJointTorqueRegressor(self._model, self._data, position, *self._motion)
+        self._link_regressor[:] = links
+        self._moving = self._propagate_doubt(self.weighing_left > 0.0)
+
+    def update(self, dt: float, stddev: Vector) -> None:
+        """Take in the observer's signals, soon after `assess`.
 
         `dt` is the time since the last call in s, and `stddev` the model's predicted error in Nm.
         """
         weighing, step = self.weighing_left > 0.0, self._step
-        links = pin.computeJointTorqueRegressor(self._model, self._data, position, *self._motion)
-        moving = propagate_doubt(
-            self._observed,
-            self._signals,
-            links.reshape(len(position), -1),
-            self._factor,
-            step.model_error,
-            self.trusted,
-            weighing,
-        )
-        if not learning:
-            return
-        if moving or weighing:
-            innovation = linearise(
-                self._observed,
-                self._signals if self._hurry_left > 0.0 else self._slow_signals,
-                stddev,
-                self._hurry_left > 0.0,
-                self.belief,
-                self._drift,
-                self.prior_variance,
-                dt,
-                step.decay,
-                step.process_variance,
-                step.jacobian,
-                step.measurement,
-                step.measurement_variance,
-            )
+        if self._moving or weighing:
+            quick = self._hurry_left > 0.0
+            signals = self._signals if quick else self._slow_signals
+            innovation = self._linearise(signals, stddev, quick, dt)
             if weighing:
                 self._watch_for_change(innovation, dt)
             self._advance(self.belief, step)
@@ -177,6 +160,19 @@ class Estimator:
         period = _WEIGHING_SNAPSHOT_PERIOD if self.weighing_left > 0.0 else _SNAPSHOT_PERIOD
         if self._since_snapshot >= period and self._hurry_left <= 0.0:
             self._take_snapshot()
+
+    def _bind_kernels(self, observer: Observer) -> None:
+        joints, step, count = bare(observer.joints), self._step, len(self._signals)
+        self._link_regressor, self._moving = np.zeros((count, 10 * count)), False
+        self._propagate_doubt = bound(
+            propagate_doubt, joints, self._signals, self._link_regressor, self._factor,
+            step.model_error, self.trusted, later=[False],
+        )  # fmt: skip
+        self._linearise = bound(
+            linearise, joints, self.belief, self._drift, self.prior_variance, step.decay,
+            step.process_variance, step.jacobian, step.measurement, step.measurement_variance,
+            later=[self._signals, np.zeros(count), False, 0.0],
+        )  # fmt: skip
 
     def _watch_for_change(self, innovation: float, dt: float) -> None:
         if innovation > _CHANGE_SIGMAS:
@@ -213,11 +209,11 @@ class Estimator:
         """Bound what was not seen by the mass that was: a light body has little inertia."""
         self.weighing_left = self._changing_left = self._hurry_left = 0.0
         self._drift[_PAYLOAD_STATES] = (_CREEP * self.payload_spread) ** 2
-        bound = kalman.Step.zeros(len(self.belief), PAYLOAD - 1, self._factor.shape[1])
-        bound.jacobian[:, 1:PAYLOAD] = np.eye(PAYLOAD - 1)
+        limit = kalman.Step.zeros(len(self.belief), PAYLOAD - 1, self._factor.shape[1])
+        limit.jacobian[:, 1:PAYLOAD] = np.eye(PAYLOAD - 1)
         self._unseen_spread[1:] = self._shape_spread()[1:]
-        bound.measurement_variance[:] = self._unseen_spread[1:] ** 2
-        self._advance(self.belief, bound)
+        limit.measurement_variance[:] = self._unseen_spread[1:] ** 2
+        self._advance(self.belief, limit)
         self._trust_belief()
 
     def _trust_belief(self) -> None:

@@ -33,7 +33,7 @@ class Learning:
         self._state_period = column(bare(tick.clock), "period")
         self._weighs_unasked = settings.mode == "observe"
         self._elapsed = self._weight_like_for = self._period = 0.0
-        self._frozen = self._touched = self._first_glance = False
+        self._frozen = self._touched = self._first_glance = self._assessed = False
         self._alarms = 0
         self.configure(settings, envelope)
 
@@ -57,7 +57,7 @@ class Learning:
 
     def begin_stream(self) -> None:
         """Estimate at once, since this state has no link to those before."""
-        self._elapsed = UPDATE_PERIOD
+        self._elapsed, self._assessed = UPDATE_PERIOD, False
 
     def weigh(self, duration: float) -> None:
         """Expect any change of payload for `duration` s."""
@@ -81,7 +81,11 @@ class Learning:
         if alarms & _TOUCHED:
             self._on_touch(alarms, dt)
         self._elapsed += dt
-        if self._elapsed >= UPDATE_PERIOD - dt / 2:
+        left = UPDATE_PERIOD - dt / 2 - self._elapsed
+        if left <= dt and not self._assessed:  # a tick ahead, so that no tick has all the work
+            self._assessed = True
+            self._estimator.assess(self._tick.position)
+        if left <= 0.0:
             self._estimate(touched=bool(alarms & _TOUCHED))
         return self._alarms
 
@@ -100,14 +104,14 @@ class Learning:
         self._touched = touched
         self._weight_like_for /= 1.0 + self._elapsed / _MEMORY
         allowed = not touched and (estimator.weighing_left > 0.0 or not self._frozen)
-        learning = allowed and (self._first_glance or self._observing[0])
-        estimator.update(self._elapsed, tick.position, tick.stddev, learning=learning)
+        if allowed and (self._first_glance or self._observing[0]):
+            estimator.update(self._elapsed, tick.stddev)
         if self._first_glance:
             # The payload that is there at the start must be carried from the first command on.
             self._first_glance = False
             tick.estimate[:] = estimator.belief[: len(tick.estimate), 0]
             tick.controller.law.handing_over = True
-        self._elapsed = 0.0
+        self._elapsed, self._assessed = 0.0, False
         self._publish()
         period = self._state_period.item()
         if abs(period - self._period) > 0.1 * self._period:

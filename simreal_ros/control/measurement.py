@@ -92,18 +92,18 @@ def _state(column: int, joint: int, count: int) -> int:
 @kernel
 def linearise(
     joints: Sequence[Observed],
-    signals: Matrix,
-    stddev: Vector,
-    quick: bool,
     belief: Matrix,
     drift: Vector,
     ceiling: Vector,
-    dt: float,
     decay: Vector,
     process_variance: Vector,
     jacobian: Matrix,
     measurement: Vector,
     measurement_variance: Vector,
+    signals: Matrix,
+    stddev: Vector,
+    quick: bool,
+    dt: float,
 ) -> float:
     """Fill a `kalman.Step`, and return the largest innovation in standard deviations.
 

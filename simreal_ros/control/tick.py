@@ -28,9 +28,7 @@ from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.guards import Guard, configure_guards
 from simreal_ros.safety.sensing import Clock, sensed_table
 
-_MASS_PERIOD = (
-    0.0095  # s; the mass matrix only scales the feedback, and changes by 1 % in this time
-)
+_MASS_PERIOD = 0.0095  # s; the mass matrix only scales the feedback, and changes by 1 % in that
 
 
 class Tick:
