@@ -1,6 +1,7 @@
 """The loop on ROS topics, in observe mode. `Commander` adds what control mode needs."""
 
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -110,8 +111,10 @@ class Observer:
         if self._loop.status is not self._seen_status:
             self._on_status()
         elif self._chores.due(now):
+            _let_command_through()
             self._do_chores(now)
         elif stamp is not None and self._telemetry.due(stamp):
+            _let_command_through()
             self._telemetry.publish_next(stamp)
         elif self._motion.pending:
             return self._motion.work()
@@ -228,6 +231,11 @@ class Observer:
         center, inertia = np.array([point.x, point.y, point.z]), np.reshape(request.inertia, (3, 3))
         self._loop.set_payload(Payload(request.mass, center, inertia))
         return f"The payload is {request.mass:g} kg."
+
+
+def _let_command_through() -> None:
+    """Linux often wakes the command's reader on our core, where it would wait for our next job."""
+    os.sched_yield()
 
 
 def _answering(action: Callable[[Any], str]) -> Callable[[Any, Any], Any]:
