@@ -6,6 +6,7 @@ own uncertainty while it is being weighed.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import pinocchio as pin
@@ -164,7 +165,7 @@ class Estimator:
     def _bind_kernels(self, observer: Observer) -> None:
         joints, step, count = bare(observer.joints), self._step, len(self._signals)
         self._link_regressor, self._moving = np.zeros((count, 10 * count)), False
-        self._propagate_doubt = bound(
+        self._propagate_doubt: Callable[[bool], bool] = bound(
             propagate_doubt, joints, self._signals, self._link_regressor, self._factor,
             step.model_error, self.trusted, later=[False],
         )  # fmt: skip

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Vector, joint_vector
+from simreal_ros.arrays import Matrix, Vector, joint_vector
 from simreal_ros.control import telemetry
 from simreal_ros.control.history import History
 from simreal_ros.control.learning import Learning
@@ -108,6 +108,10 @@ class ControlLoop:
         if braking:
             return tick.override(braking.step(dt, tick.position.copy(), tick.velocity.copy()))
         return tick.controller.command.copy() if self._commanding else None
+
+    def foresee(self, stamps: Vector, position: Matrix, velocity: Matrix) -> None:
+        """In observe mode, make `step` quicker for these coming states; (samples, joints) each."""
+        self._tick.foresee(stamps, position, velocity)
 
     def coast(self, elapsed: float) -> Vector | None:
         """No state has come: enter FAULT, and return a blind braking command, `elapsed` s later."""

@@ -40,10 +40,12 @@ def replay(loop: ControlLoop, pieces: Iterable[JointLog]) -> Iterator[Replayed]:
         count = len(piece.time)
         velocity = [None] * count if piece.velocity is None else piece.velocity
         rows, statuses = np.empty((count, 3 + 4 * len(piece.joints))), []
-        stamps = (piece.time - origin).tolist()
-        states = zip(stamps, piece.position, velocity, piece.effort, strict=True)
+        stamps = piece.time - origin
+        states = zip(stamps.tolist(), piece.position, velocity, piece.effort, strict=True)
         for index, state in enumerate(states):
             loop.step(*state)
             rows[index] = loop.summary()
             statuses.append(loop.status)
+            if index == 0 and piece.velocity is not None:
+                loop.foresee(stamps[1:], piece.position[1:], piece.velocity[1:])
         yield Replayed(piece.time, statuses, *rows[:, :3].T, *np.split(rows[:, 3:], 4, axis=1))

@@ -113,6 +113,15 @@ class Tick:
             self._mass[:], self._mass_age = pin.crba(*self._pinocchio[:2], self.position), 0.0
         return self._finish(self._box, *self._dynamics())
 
+    def foresee(self, stamps: Vector, position: Matrix, velocity: Matrix) -> None:
+        """Let the corrector work ahead on these coming states; see `Corrector.foresee`."""
+        if self.corrector and self.clock.samples:
+            self.corrector.foresee(
+                np.r_[self.clock.stamp, stamps],
+                np.vstack([self.position, position]),
+                np.vstack([self.velocity, velocity]),
+            )
+
     def override(self, command: Vector) -> Vector:
         """Note that `command`, the fallback's, is sent in place of the controller's."""
         self.controller.command[:] = command

@@ -106,8 +106,8 @@ class Corrector:
         features = np.zeros((1, len(FEATURES), joints), np.float32)
         prediction = np.zeros((1, self.graph.members, 2, joints), np.float32)
         self._latest = Verdicts.zeros(1, joints)
-        self._features = features[0]
-        self.infer = self.graph.bind(features, prediction)
+        self._features, self._prediction = features[0], prediction[0]
+        self.infer = self._run = self.graph.bind(features, prediction)
         self.workspace = Workspace(self._history, features, prediction, *self._limits, self._latest)
         self._judged = (*self._limits, features, prediction, *self._latest)
         self.correction: Vector = self._latest.correction[0]
@@ -126,6 +126,25 @@ class Corrector:
         fill(self._history, started=False, backlash=0.0, hysteresis=0.0)
         self.correction[:] = self.doubt[:] = 0.0
         self.stddev[:] = self.trust.of_joints("residual")
+
+    def foresee(self, time: Vector, position: Matrix, velocity: Matrix) -> None:
+        """Run the graph at once for the samples that will come, the first being the last one seen.
+
+        A batch costs a fifth as much. Its answers serve only for the very same features, so a
+        sample that comes otherwise, or not at all, loses time and nothing else.
+        """
+        features = features_along(copy.copy(self._history), time, position, velocity)
+        answers = dict(
+            zip(map(np.ndarray.tobytes, features), self.graph.run(features), strict=True)
+        )
+
+        def recall() -> None:
+            if (answer := answers.get(self._features.tobytes())) is None:
+                self._run()
+            else:
+                self._prediction[:] = answer
+
+        self.infer = recall
 
     def along(self, time: Vector, position: Matrix, velocity: Matrix) -> Verdicts:
         """What `step` would give at each sample of a motion, starting from a cold arm."""

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from simreal_ros import ControlLoop, LoopSettings, Reason, State, Trajectory
+from simreal_ros.control.replay import replay
+from simreal_ros.logs import JointLog
 from simreal_ros.simulation.closed_loop import run, ticks
 from simreal_ros.simulation.twin import Twin
-from support.ensembles import linear_ensemble, plugged_in
+from support.ensembles import linear_ensemble, plugged_in, sines
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +73,21 @@ def test_in_observe_mode_contact_outranks_doubt_for_as_long_as_it_lasts(model):
             loop.step(state.time, state.position, state.velocity, state.effort + extra)
         reasons.append(loop.status.reason)
     assert reasons == [Reason.DISAGREEMENT, Reason.CONTACT, Reason.DISAGREEMENT]
+
+
+def test_replay_gives_what_single_steps_give_though_it_asks_the_network_in_batches(model):
+    time, position, velocity = sines(1, 2, pace=2.0)
+    time, position = time.copy(), position.copy()
+    time[len(time) // 2 :] += 1.0  # a gap, after which the batch no longer fits
+    position[20, 0] = np.nan
+    effort = np.ones_like(position)
+    alone, stepped = ControlLoop(model), []
+    for state in zip(time - time[0], position, velocity, effort, strict=True):
+        alone.step(*state)
+        stepped.append(alone.uncertainty().disagreement)
+
+    thirds = np.array_split(np.arange(len(time)), 3)
+    pieces = [JointLog(model.joints, time[r], position[r], velocity[r], effort[r]) for r in thirds]
+    replayed = np.concatenate([each.disagreement for each in replay(ControlLoop(model), pieces)])
+    assert np.ptp(stepped) > 0.01
+    assert replayed == pytest.approx(stepped, abs=1e-5)
