@@ -60,7 +60,16 @@ class Playback:
     """
 
     def __init__(self, waypoints: Waypoints, arm: Stillness) -> None:
-        self._waypoints, self._arm, self._start = waypoints, arm, arm.now
+        self._waypoints, self._arm, self._last_seen = waypoints, arm, arm.now
+        self._visible = bool(np.ptp(waypoints.position, axis=0).max() > _NEAR / 2)
+        self._began: float | None = None
+
+    @property
+    def _start(self) -> float:
+        """The time of a state from after the sending: the one before it may be long out of date."""
+        if self._began is None and self._arm.now != self._last_seen:
+            self._began = self._arm.now
+        return self._arm.now if self._began is None else self._began
 
     @property
     def share(self) -> float:
@@ -71,7 +80,8 @@ class Playback:
     def finished(self) -> bool:
         """Whether the arm has come to rest at the end."""
         error = np.abs(self._arm.position - self._waypoints.position[-1]).max()
-        return self.share == 1.0 and self._arm.settled and bool(error <= _NEAR)
+        followed = self._arm.since > self._start or not self._visible
+        return self.share == 1.0 and followed and self._arm.settled and bool(error <= _NEAR)
 
     @property
     def stalled(self) -> bool:

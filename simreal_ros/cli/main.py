@@ -37,10 +37,7 @@ def main() -> None:
     """The entry point of `simreal`."""
     # Matrices here are small: more threads only spin, which can triple the time of a command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        sys.exit(dispatch(sys.argv[1:]))
-    finally:
-        gc.unfreeze()  # or the bindings of some libraries report their objects as leaks
+    sys.exit(dispatch(sys.argv[1:]))
 
 
 def dispatch(arguments: Sequence[str]) -> int:
@@ -87,6 +84,8 @@ def _run(name: str, options: list[str]) -> int:
         typer.main.get_command(app).main(options, prog_name=f"simreal {name}")
     except SystemExit as ending:  # How typer always ends, after success too.
         return int(ending.code or 0)
+    finally:
+        gc.unfreeze()  # or the bindings of some libraries report their objects as leaks
     return 0
 
 

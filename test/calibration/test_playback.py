@@ -39,3 +39,26 @@ def test_an_arm_that_does_not_follow_is_noticed(stops_at):
     time, how = verdict(lambda time: min(time, stops_at))
     assert how == "stalled"
     assert time < stops_at + 3.1
+
+
+def resting_before(travel):
+    arm = Stillness()
+    for time in (0.0, 1.0):
+        arm.see(time, START)
+    return arm, Playback(approach(START, START + travel, np.full(2, 0.5)), arm)
+
+
+def test_time_that_passed_unseen_before_a_motion_does_not_count_towards_it():
+    arm, playback = resting_before(0.03)
+    arm.see(3.0, START)
+    assert (playback.share, playback.finished) == (0.0, False)
+    arm.see(3.5, START)
+    assert playback.share == pytest.approx(0.5)
+
+
+def test_a_short_approach_that_never_began_is_not_taken_for_done():
+    arm, playback = resting_before(0.08)
+    for time in np.arange(1.0, 5.0, 0.1):
+        arm.see(time, START)
+        assert not playback.finished
+    assert playback.stalled
