@@ -130,8 +130,8 @@ class Corrector:
     def foresee(self, time: Vector, position: Matrix, velocity: Matrix) -> None:
         """Run the graph at once for the samples that will come, the first being the last one seen.
 
-        A batch costs a fifth as much. Its answers serve only for the very same features, so a
-        sample that comes otherwise, or not at all, loses time and nothing else.
+        A batch is far cheaper per sample. Its answers serve only for the very same features,
+        so a sample that comes otherwise, or not at all, loses time and nothing else.
         """
         features = features_along(copy.copy(self._history), time, position, velocity)
         answers = dict(
