@@ -3,7 +3,7 @@
 At rest no error of the model can change the torque balance, however poor the model is. What can
 change it, beside a push, is friction: a drive may work against a joint that sticks. But friction
 opposes motion, and a push drags the joint along. So a change c of the external torque, with the
-displacement d since then, is a push if
+displacement d since it began, is a push if
 
     |c| > threshold  and  c d > 0
 
@@ -28,6 +28,7 @@ _ARM_SHARE = 0.01  # of the largest drive's: a wrist's sensor keeps an offset af
 _JITTER_SIGMAS = 7.0
 _FADING_FRICTION = 0.25  # of the slack: friction falls as a joint begins to slide
 _DRIFT = 0.25  # of the threshold, in `_MEMORY`
+_ONSET = 0.25  # of the threshold; before that, a joint may creep either way as its servo settles
 _SETTLING_TIME, _LONGEST_TOUCH, _MEMORY = 0.3, 2.0, 2.0  # s
 _LAG = 0.09  # s, of the slow band: the displacement must lag as the torque does
 _STILL, _LEFT, _YIELDED = 1e-3, 1e-2, 2e-5  # rad
@@ -39,6 +40,7 @@ class Resting:
     least_threshold: float
     threshold: float
     smooth_position: float
+    onset: float  # what that was as the torque began to change
     position: float  # these two are where it has been resting
     torque: float
 
@@ -79,7 +81,6 @@ def watch_rest(
     for index, joint in enumerate(rest.joints):
         joint.smooth_position += (position[index] - joint.smooth_position) * dt / (dt + _LAG)
         change = _torque(observer, index) - joint.torque
-        moved = joint.smooth_position - joint.position
         noise = _JITTER_SIGMAS * math.sqrt(observer.joints[index].jitter)
         friction = _FADING_FRICTION * observer.stages[SLOW, index, SLACK]
         threshold = math.hypot(max(joint.least_threshold, noise), friction)
@@ -87,7 +88,9 @@ def watch_rest(
         threshold = joint.threshold = min(threshold, joint.threshold) if settled else threshold
         left |= abs(position[index] - joint.position) > (_LEFT if settled else _STILL)
         left |= (excused or not settled) and abs(change) > threshold / 2
-        lesson = learned.joints[index]
+        if abs(change) < _ONSET * threshold or not settled:
+            joint.onset = joint.smooth_position
+        lesson, moved = learned.joints[index], joint.smooth_position - joint.onset
         lesson.fine_threshold = 0.0
         if abs(change) > threshold and math.copysign(1.0, change) * moved > _YIELDED:
             pushed = True

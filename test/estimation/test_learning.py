@@ -100,6 +100,16 @@ def test_at_rest_a_bare_urdf_tells_a_light_push_from_a_drive_that_strains(compli
     assert not in_contact(replayed(log, BARE, learning={"enabled": False})).any()
 
 
+def test_a_joint_that_crept_one_way_and_then_strains_the_other_is_not_pushed():
+    """A position controller that reverses winds its torque up against static friction."""
+    log = exact_log(*held(4.0))
+    torque, ramp = tool_torque(log, (0.0, 10.0, 0.0)), np.clip((log.time - 2.0) / 0.4, 0.0, 1.0)
+    creep = 6e-4 * np.sign(torque) * np.clip(log.time / 2.0, 0.0, 1.0)[:, None]
+    strain = torque * ramp[:, None]
+    log = replace(log, position=log.position + creep - 1e-5 * strain, effort=log.effort - strain)
+    assert not in_contact(replayed(log, BARE)).any()
+
+
 @pytest.mark.parametrize(("first", "length"), [(2.0, 0.6), (2.0, 1.4), (2.0, 3.0), (0.7, 1.0)])
 def test_a_load_that_comes_and_goes_is_not_kept_as_payload(first, length):
     log, starts = exact_log(*held(14.0)), first + (length + 0.4) * np.arange(3)
