@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
+import scipy  # its parts load on first use, and `replay` needs none
 
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.errors import InputError
@@ -92,7 +92,7 @@ def _switched_off(time: Vector, position: Matrix, effort: Matrix) -> Mask:
     """Rests without any effort. A log that never has any is refused later, for that."""
     zero = ~effort.any(axis=1)
     off = np.zeros(len(time), dtype=bool)
-    for (run,) in () if zero.all() else ndimage.find_objects(ndimage.label(zero)[0]):
+    for (run,) in () if zero.all() else scipy.ndimage.find_objects(scipy.ndimage.label(zero)[0]):
         rests = np.ptp(position[run], axis=0).max() < _LEAST_TRAVEL
         off[run] = rests and np.ptp(time[run]) >= _SHORTEST_OFF
     return off

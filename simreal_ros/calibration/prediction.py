@@ -38,8 +38,7 @@ def predict(model: ArmModel, log: JointLog, residual: bool = True) -> JointLog:
 
 def rigid_torque(arm: Arm, motion: Motion) -> Matrix:
     """Of the links alone, Nm, shape (samples, joints)."""
-    states = zip(motion.position, motion.velocity, motion.acceleration, strict=True)
-    return np.array([arm.inverse_dynamics(*state) for state in states])
+    return arm.torque_along(motion.position, motion.velocity, motion.acceleration)
 
 
 def physics_torque(model: ArmModel, motion: Motion) -> Matrix:

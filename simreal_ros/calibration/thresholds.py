@@ -6,10 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
-from simreal_ros.estimation import torque_observer
 from simreal_ros.estimation.sensitivity import Sensitivity
 from simreal_ros.estimation.servo_torque import as_sensed
-from simreal_ros.kernels import column, kernel, plain, table
+from simreal_ros.estimation.torque_observer import (
+    BALANCE,
+    QUICK,
+    SLACK,
+    SLOW,
+    TorqueObserver,
+    observe,
+    settled,
+)
+from simreal_ros.kernels import bare, column, kernel, plain, table
 from simreal_ros.kernels.arguments import Bundle, bundled
 from simreal_ros.logs.log import JointLog
 from simreal_ros.model.arm_model import ArmModel
@@ -76,7 +84,7 @@ def raised_towards(
 
 def _in_force(model: ArmModel) -> Matrix:
     """The quick and the sustained thresholds with the observer's floor, Nm, shape (2, joints)."""
-    joints = plain(torque_observer.TorqueObserver.of(model).joints)
+    joints = plain(TorqueObserver.of(model).joints)
     return np.array([column(joints, "measured_threshold"), column(joints, "sustained_threshold")])
 
 
@@ -90,47 +98,63 @@ def _stretches(log: JointLog, share: float) -> Iterator[slice]:
 
 def _excess(model: ArmModel, log: JointLog, rows: slice) -> Matrix:
     """By how much the balance exceeds stiction: (samples, 2 bands, joints), NaN until settled."""
-    count, observer = len(model.joints), torque_observer.TorqueObserver.of(model)
-    sensing = Sensing.of(model, Envelope.of(model, LimitSettings()))
-    sensed, clock = plain(sensing.joints), plain(sensing.clock[0])
-    alarms, bundle = plain(table(Alarm, len(Defect))), bundled(observer)
-    motion = [column(sensed, name) for name in ("mid_position", "mid_velocity", "acceleration")]
-    reported = [column(sensed, f"reported_{name}") for name in ("position", "velocity", "effort")]
-
     time, position = log.time[rows] - log.time[0], log.position[rows]
     missing = np.full_like(position, np.nan)
     velocity = missing if log.velocity is None else log.velocity[rows]
     efforts = missing if log.effort is None else log.effort[rows]
     # In units of reported effort, since `sense` scales it, but with gravity.
     efforts = model.torque_from_effort(position, efforts) / model.effort_scale
-    signals = np.full((len(time), 2, count, 2), np.nan)
-    bands = observer.stages[torque_observer.QUICK :: torque_observer.SLOW - torque_observer.QUICK]
-    for row, stamp in enumerate(time.tolist()):
-        reported[0][:], reported[1][:], reported[2][:] = position[row], velocity[row], efforts[row]
-        if _sense(sensed, clock, alarms, stamp) or not clock["has_effort"]:
-            clock["samples"] = 0
-            continue
-        if _observe(bundle, sensed, clock, model.arm.inverse_dynamics(*motion)):
-            signals[row] = bands[..., torque_observer.BALANCE : torque_observer.SLACK + 1]
-    return np.abs(signals[..., 0]) - signals[..., 1]
+    reported = np.array([position, velocity, efforts], order="C")
+    envelope = Envelope.of(model, LimitSettings())
+    motion, excess = np.zeros(reported.shape), np.full((len(time), 2, len(model.joints)), np.nan)
 
+    def run(rigid: Matrix) -> None:
+        sensing, observer = Sensing.of(model, envelope), bundled(TorqueObserver.of(model))
+        sensed, clock, alarms = map(
+            bare, (sensing.joints, sensing.clock, table(Alarm, len(Defect)))
+        )
+        _observe(observer, sensed, clock, alarms, time, reported, rigid, motion, excess)
 
-_sense = kernel(sense)
+    # No kernel can call Pinocchio, so a first run finds the motion for which it is asked.
+    run(np.zeros((0, 0)))
+    run(np.ascontiguousarray(model.arm.torque_along(*motion)))
+    return excess
 
 
 @kernel
 def _observe(
-    bundle: Bundle[torque_observer.TorqueObserver],
+    bundle: Bundle[TorqueObserver],
     sensed: Sequence[Sensed],
-    clock: Clock,
-    rigid: Vector,
-) -> bool:
-    """Filter one sample, with no payload and no corrector. Tells whether the filter has settled."""
-    observer, count = bundle.contents, len(sensed)
-    for index, joint in enumerate(observer.joints):
-        joint.torque = sensed[index].mid_effort
-    body, jacobian = np.zeros((6, 10)), np.zeros((6, count))
-    torque_observer.observe(
-        observer, sensed, clock, rigid, body, jacobian, np.zeros(10), np.zeros(count)
-    )
-    return torque_observer.settled(clock)
+    clocks: Sequence[Clock],
+    alarms: Sequence[Alarm],
+    time: Vector,
+    reported: Matrix,
+    rigid: Matrix,
+    motion: Matrix,
+    excess: Matrix,
+) -> None:
+    """Fill `motion` and, if `rigid` has rows, `excess`, with no payload and no corrector.
+
+    `reported` is position, velocity and effort, and `motion` position, velocity and acceleration,
+    both of shape (3, samples, joints).
+    """
+    observer, clock, count = bundle.contents, clocks[0], len(sensed)
+    body, jacobian, nothing = np.zeros((6, 10)), np.zeros((6, count)), np.zeros(10 + count)
+    for row, stamp in enumerate(time):
+        for index, joint in enumerate(sensed):
+            joint.reported_position = reported[0, row, index]
+            joint.reported_velocity = reported[1, row, index]
+            joint.reported_effort = reported[2, row, index]
+        if sense(sensed, clock, alarms, stamp) or not clock.has_effort:
+            clock.samples = 0
+            continue
+        for index, joint in enumerate(sensed):
+            motion[0, row, index], motion[1, row, index] = joint.mid_position, joint.mid_velocity
+            motion[2, row, index] = joint.acceleration
+            observer.joints[index].torque = joint.mid_effort
+        if len(rigid):
+            observe(observer, sensed, clock, rigid[row], body, jacobian, nothing, nothing)
+            for index in range(count * settled(clock)):
+                for band, stage in enumerate((QUICK, SLOW)):
+                    signals = observer.stages[stage, index]
+                    excess[row, band, index] = abs(signals[BALANCE]) - signals[SLACK]

@@ -13,11 +13,9 @@ import typer
 from simreal_ros.calibration.comparison import Comparison
 from simreal_ros.calibration.ensemble import EnsembleOptions
 from simreal_ros.calibration.identification.gains import KnownMass
-from simreal_ros.calibration.improvement import WorseModelError, improve
 from simreal_ros.calibration.pipeline import Calibration, calibrate
 from simreal_ros.calibration.report import calibration_report
 from simreal_ros.calibration.rollout.commands import reports_effort
-from simreal_ros.calibration.rollout.fit import RolloutOptions, calibrate_by_rollouts
 from simreal_ros.calibration.traces import stated_arm
 from simreal_ros.cli import output
 from simreal_ros.cli.log_options import LeRobotUnitsOption, LogsArgument, TopicOption, read_logs
@@ -144,6 +142,9 @@ def run(
         elif fit is Fit.ROLLOUT or (
             fit is None and all(_shows_servo(log, parameters) for log in fitted)
         ):
+            # Imported here, like `improve`, so that the usual fit does not wait for them.
+            from simreal_ros.calibration.rollout.fit import RolloutOptions, calibrate_by_rollouts
+
             how = RolloutOptions(servo, servo_delay, weighed, gears)
             method = partial(calibrate_by_rollouts, options=how)
         else:
@@ -213,6 +214,8 @@ def _prior(parameters: RobotParameters, logs: Sequence[Path]) -> ArmModel:
 
 def _improved(*arguments: Any, as_json: bool, **options: Any) -> Calibration:
     """`improve`, with the figures shown also if it refuses."""
+    from simreal_ros.calibration.improvement import WorseModelError, improve
+
     try:
         return improve(*arguments, **options)
     except WorseModelError as error:

@@ -5,7 +5,7 @@ import logging
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -124,6 +124,11 @@ class Arm:
         """The torque of rigid bodies and springs in Nm, without armature or friction."""
         links = pin.rnea(self.model, self._data, position, velocity, acceleration)
         return self.sprung(np.array(links), position)
+
+    def torque_along(self, position: Matrix, velocity: Matrix, acceleration: Matrix) -> Matrix:
+        """`inverse_dynamics` of many samples; all have shape (samples, joints)."""
+        links = map(partial(pin.rnea, self.model, self._data), position, velocity, acceleration)
+        return self.sprung(np.array([*links]).reshape(position.shape), position)
 
     def gravity_torque(self, position: Vector) -> Vector:
         """The torque that holds the arm still, Nm."""

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros.arrays import Matrix, Vector
-from simreal_ros.kernels import kernel, plain, portable, table
+from simreal_ros.kernels import column, kernel, plain, portable, table
 from simreal_ros.model.drive import Drive, Motor
 
 
@@ -36,9 +36,8 @@ class MotorState(Motor):
 def motor_table(drive: Drive) -> Sequence[MotorState]:
     """Fresh state for `drive_torque`, one row for each motor."""
     rows = table(MotorState, len(drive.motors))
-    for row, motor in zip(rows, drive.motors, strict=True):
-        for field in fields(Motor):
-            setattr(row, field.name, getattr(motor, field.name))
+    for field in fields(Motor):
+        column(rows, field.name)[:] = [getattr(motor, field.name) for motor in drive.motors]
     return rows
 
 

@@ -3,10 +3,9 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnxruntime
 from pydantic import ValidationError
 
 from simreal_ros.arrays import Vector
@@ -14,6 +13,9 @@ from simreal_ros.errors import InputError
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.features import FEATURES, Floats
 from simreal_ros.model.uncertainty import Trust
+
+if TYPE_CHECKING:  # Else on first use: a model without a corrector need not wait for it.
+    import onnxruntime
 
 FORMAT_VERSION = 1
 INPUT, OUTPUT = "features", "prediction"
@@ -61,6 +63,8 @@ class Graph:
 
     def bind(self, features: Floats, prediction: Floats) -> Callable[[], None]:
         """A call that reads and writes these two arrays in place. The caller keeps them alive."""
+        import onnxruntime
+
         binding = self._session.io_binding()
         shape = (len(features), features[0].size)
         binding.bind_input(INPUT, "cpu", 0, np.float32, shape, features.ctypes.data)
@@ -142,7 +146,9 @@ class Graph:
         return int(members)
 
 
-def _open(content: bytes) -> onnxruntime.InferenceSession:
+def _open(content: bytes) -> "onnxruntime.InferenceSession":
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

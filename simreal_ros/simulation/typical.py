@@ -29,6 +29,5 @@ def typical_states(arm: Arm) -> States:
     direction = random.choice([-1.0, 1.0], position.shape)
     velocity = top * direction * random.uniform(*_SPEEDS, position.shape)
     acceleration = top / _SPEED_UP * random.standard_normal(position.shape)
-    states = zip(position, velocity, acceleration, strict=True)
-    load = np.array([arm.inverse_dynamics(*state) for state in states])
+    load = arm.torque_along(position, velocity, acceleration)
     return States(position, velocity, acceleration, load)

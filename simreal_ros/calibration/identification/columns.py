@@ -101,7 +101,7 @@ class Columns:
         self._rows = rows
         self._load = load
         self._known: dict[tuple[Key, Motor], Column] = {}
-        self._of_form: dict[tuple[Key, Form], Column] = {}
+        self._of_form: dict[tuple[int, Form], dict[str, Column]] = {}
         self._signals: dict[tuple[int, int], list[Matrix]] = {}
         ones = np.ones(len(rows.torque))
         self._offsets = [Column(Key(j, "offset"), j, {j: ones}) for j in range(load.shape[1])]
@@ -118,13 +118,13 @@ class Columns:
 
     def of(self, forms: Sequence[Form]) -> list[Column]:
         """All columns of `forms`: in the order of `ArmModel.covariance`, and then the springs'."""
-        count = len(self._offsets)
-        own = [self._column(Key(j, term), forms[j]) for term in BASIC_TERMS for j in range(count)]
+        count, motors = len(self._offsets), [*map(self._of_motor, range(len(forms)), forms)]
+        own = [motor[term] for term in BASIC_TERMS for motor in motors[:count]]
         others = [
-            self._column(Key(index, term), form)
-            for index, form in enumerate(forms)
-            for term in (*BASIC_TERMS, *OPTIONAL_TERMS)
-            if term in form.terms or (index >= count and term in BASIC_TERMS)
+            column
+            for index, motor in enumerate(motors)
+            for term, column in motor.items()
+            if index >= count or term not in BASIC_TERMS
         ]
         springs = [
             column for column in self._springs if column.key.term in forms[column.joint].terms
@@ -141,12 +141,16 @@ class Columns:
         own = self._rows.window @ drive_series(alone, self._rows.dt, *self._signals[pair])[:, 0]
         return {motor.joint: own} | ({motor.partner: motor.ratio * own} if motor.ratio else {})
 
-    def _column(self, key: Key, form: Form) -> Column:
-        if (known := self._of_form.get((key, form))) is not None:
-            return known
-        shape = form.shape
+    def _of_motor(self, index: int, form: Form) -> dict[str, Column]:
+        if (known := self._of_form.get((index, form))) is None:
+            terms = [*BASIC_TERMS, *(term for term in OPTIONAL_TERMS if term in form.terms)]
+            known = {term: self._column(Key(index, term), form.shape) for term in terms}
+            self._of_form[index, form] = known
+        return known
+
+    def _column(self, key: Key, shape: Motor) -> Column:
         fields = {name: getattr(shape, name) for name in _SHAPED_BY.get(key.term, ())}
         unit = Motor(shape.joint, shape.partner, shape.ratio, **fields, **{key.term: 1.0})
         if (key, unit) not in self._known:
             self._known[key, unit] = Column(key, shape.joint, self.torque(unit))
-        return self._of_form.setdefault((key, form), self._known[key, unit])
+        return self._known[key, unit]

@@ -8,7 +8,6 @@ finds the one optimum, and stays strictly inside.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.calibration.identification.columns import NON_NEGATIVE, Key
@@ -27,6 +26,8 @@ def pseudo_inertia(body: Vector) -> Matrix:
 
 
 _BASIS = np.array([pseudo_inertia(unit) for unit in np.eye(10)])
+_FROM_PSEUDO_INERTIA = np.linalg.pinv(_BASIS.reshape(10, 16))
+_SHORTER = 0.7 ** np.arange(30)  # the lengths that a line search tries
 
 
 class PhysicalSet:
@@ -44,6 +45,8 @@ class PhysicalSet:
             if key.term == "asymmetry":
                 bounds += [unit[Key(key.motor, "viscous")] + sign * unit[key] for sign in (1, -1)]
         self._bounds = np.array(bounds)
+        own = np.arange(10 * bodies).reshape(bodies, 10)
+        self._blocks = own[:, :, None], own[:, None, :]
 
     def most_probable(self, belief: Belief, near: Vector | None = None) -> Vector:
         """The best member under `belief`; `near` is a member close to it, if one is known."""
@@ -66,27 +69,29 @@ class PhysicalSet:
         gradient = pull - barrier * slack.sum(axis=0)
         gradient[links] -= barrier * np.trace(relative, axis1=2, axis2=3).ravel()
         hessian = belief.precision + barrier * slack.T @ slack
-        hessian[links, links] += barrier * linalg.block_diag(*(flat @ flat.swapaxes(1, 2)))
+        hessian[self._blocks] += barrier * flat @ flat.swapaxes(1, 2)
         unit = np.diag(hessian) ** -0.5
         step = -unit * np.linalg.solve(hessian * np.outer(unit, unit), unit * gradient)
 
         # Along the step, the barrier is the sum of log(1 + length * rate).
         change = np.einsum("bp,bpij->bij", step[links].reshape(-1, 10), relative)
-        rates = np.r_[np.linalg.eigvalsh(change).ravel(), slack @ step]
-        lengths = min(1.0, 0.9 / max(-rates.min(), 1e-12)) * 0.7 ** np.arange(30)
+        rates = np.append(np.linalg.eigvalsh(change), slack @ step)
+        lengths = min(1.0, 0.9 / max(-rates.min(), 1e-12)) * _SHORTER
         costs = lengths * (pull @ step) + lengths**2 / 2 * (step @ belief.precision @ step)
         costs -= barrier * np.log1p(np.outer(lengths, rates)).sum(axis=1)
         return start + lengths[np.argmin(costs)] * step, float(-gradient @ step)
 
     def _pseudo_inertias(self, parameters: Vector) -> Matrix:
-        return np.tensordot(parameters[: 10 * self._bodies].reshape(-1, 10), _BASIS, 1)
+        return (parameters[: 10 * self._bodies].reshape(-1, 10) @ _BASIS.reshape(10, 16)).reshape(
+            -1, 4, 4
+        )
 
     def _inside(self, belief: Belief) -> Vector:
         """A start well inside the set."""
         values, axes = np.linalg.eigh(self._pseudo_inertias(belief.mean))
         values = np.maximum(np.abs(values), 1e-4 * np.abs(values).max() + 1e-9)
         mended = ((axes * values[:, None]) @ axes.swapaxes(1, 2)).reshape(-1, 16)
-        links = mended @ np.linalg.pinv(_BASIS.reshape(10, 16))
+        links = mended @ _FROM_PSEUDO_INERTIA
         rest = belief.mean[links.size :].copy()
         spread = np.diag(belief.precision)[links.size :] ** -0.5
         for index, key in enumerate(self._keys):

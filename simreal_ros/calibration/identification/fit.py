@@ -9,13 +9,14 @@ from threadpoolctl import threadpool_limits
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.identification.columns import SPRING_TERMS, Column, Columns, Form, Key
 from simreal_ros.calibration.identification.consistency import PhysicalSet
+from simreal_ros.calibration.identification.cross_validation import CrossValidation
 from simreal_ros.calibration.identification.equations import Belief, Equations, fitted_torque
+from simreal_ros.calibration.identification.evidence import most_probable_prior
 from simreal_ros.calibration.identification.prior import Prior
 from simreal_ros.calibration.identification.rows import Rows
 from simreal_ros.calibration.identification.selection import (
     Forms,
     Selection,
-    most_probable_prior,
     share_load_friction,
     with_counterweights,
 )
@@ -106,7 +107,7 @@ class Fit:
         """Bring weights and prior in line with the present law."""
         rows, columns = self.rows, self.columns
         for _ in range(rounds):
-            whole, partial = self.equations.cross_validate(self.prior, columns)
+            _, (whole,), (partial,) = CrossValidation(self.equations, self.prior).fit([columns])
             fitted, held_out = (
                 rows.torque - fitted_torque(rows, columns, p) for p in (whole, partial)
             )

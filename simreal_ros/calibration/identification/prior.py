@@ -1,6 +1,6 @@
 """What is believed before the data: the URDF, and how wrong each kind of figure in it may be."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -67,19 +67,24 @@ class Prior:
         link_errors["tool"][-10:, -10:] = _tool_error(model, _TOOL_MASS * total)
         return cls(model, torque_scale(model.arm), link_errors)
 
-    def widened(self, kind: str, factor: float) -> "Prior":
-        """A copy with one kind of error `factor` times as large."""
-        return replace(self, widths={**self.widths, kind: self.widths[kind] * factor})
+    @property
+    def link_covariance(self) -> Matrix:
+        """Shape (10 joints, 10 joints)."""
+        parts = [self.widths[kind] ** 2 * part for kind, part in self.link_errors.items()]
+        covariance: Matrix = np.sum(parts, axis=0)
+        for link in self.counterweights:
+            own = np.arange(10 * link, 10 * link + 10)
+            covariance[own, own] += self.counterweight_spread(link) ** 2
+        return covariance
 
     @cached_property
     def link_precision(self) -> Matrix:
-        """The inverse of the links' covariance, shape (10 joints, 10 joints)."""
-        parts = [self.widths[kind] ** 2 * part for kind, part in self.link_errors.items()]
-        covariance, masses = np.sum(parts, axis=0), self.model.arm.link_parameters[:, 0]
-        for link in self.counterweights:
-            own = np.arange(10 * link, 10 * link + 10)
-            covariance[own, own] += body_spread(masses[link:].sum(), _COUNTERWEIGHT_REACH) ** 2
-        return np.asarray(np.linalg.inv(covariance))
+        """The inverse of `link_covariance`."""
+        return np.asarray(np.linalg.inv(self.link_covariance))
+
+    def counterweight_spread(self, link: int) -> Vector:
+        """The size of the ten parameters of a counterweight on `link`."""
+        return body_spread(self.model.arm.link_parameters[link:, 0].sum(), _COUNTERWEIGHT_REACH)
 
     def coefficient(self, motor: int, joint: int, term: str) -> tuple[float, float]:
         """Centre and spread of one coefficient of a motor on `joint`."""

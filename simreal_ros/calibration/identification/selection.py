@@ -1,11 +1,12 @@
-"""Choosing the friction law, springs and shared motors by validation, and the prior by evidence."""
+"""Choosing the friction law, springs and shared motors by validation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from simreal_ros.arrays import Matrix
+from simreal_ros.arrays import Vector
 from simreal_ros.calibration.identification.columns import (
     COUNTERWEIGHT,
     SPRING_TERMS,
@@ -14,8 +15,9 @@ from simreal_ros.calibration.identification.columns import (
     Form,
     Key,
 )
-from simreal_ros.calibration.identification.equations import Belief, Equations
-from simreal_ros.calibration.identification.prior import WIDTHS, Prior
+from simreal_ros.calibration.identification.cross_validation import CrossValidation, Fits
+from simreal_ros.calibration.identification.equations import Equations
+from simreal_ros.calibration.identification.prior import Prior
 from simreal_ros.model.arm import Arm
 from simreal_ros.model.drive import Motor
 
@@ -27,7 +29,6 @@ _STRIBECK_SPEEDS = (0.03, 0.1, 0.3)  # rad/s
 _EXPONENTS = (0.3, 0.6)
 _RATIOS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
 _COIL, _LEVER = frozenset(SPRING_TERMS[:2]), frozenset(SPRING_TERMS[2:])
-_WIDTH_SPREAD = 1.0  # of the logarithm of each of the prior's widths
 
 # To be accepted, an addition must lower the held-out loss by this share of one joint's, and by
 # this many standard errors across the folds. Many shared motors are tried, so their bar is higher.
@@ -42,12 +43,13 @@ class Selection:
     """A greedy search over `forms`, scored by the loss on folds that were not fitted."""
 
     def __init__(self, equations: Equations, columns: Columns, prior: Prior, forms: Forms) -> None:
-        self._equations = equations
         self._columns = columns
         self._prior = prior
         self._joints = len(prior.scale)
+        self._validation = CrossValidation(equations, replace(prior, counterweights=frozenset()))
+        self._counterweights = [_counterweight(equations, prior, k) for k in range(self._joints)]
         self.forms = forms
-        self._losses = self._validate(forms)
+        self._losses = self._validation.losses(self._fit([forms]))[0]
 
     def choose_friction(self) -> None:
         """Go once through each motor's options, adding and removing terms."""
@@ -78,9 +80,14 @@ class Selection:
                 return
 
     def _take_best(self, candidates: Iterable[Forms], bar: tuple[float, float]) -> bool:
-        best, best_margin = None, 0.0
-        for forms in candidates:
-            if forms == self.forms or not np.isfinite(losses := self._validate(forms)).all():
+        others = [forms for forms in candidates if forms != self.forms]
+        if not others:
+            return False
+        fits, best, best_margin = self._fit(others), None, 0.0
+        for forms, whole, losses in zip(
+            others, fits.whole, self._validation.losses(fits), strict=True
+        ):
+            if not np.isfinite(losses).all():
                 continue
             # As shares, so that a joint whose error is large is not written off as noisy.
             both = (self._losses + losses).sum(axis=0) / 2 + 1e-300
@@ -89,53 +96,48 @@ class Selection:
             scatter = np.minimum(gains, np.sort(gains)[-2]).std() * np.sqrt(len(gains))
             hurdle = max(bar[0], bar[1] * scatter)
             margin = gains.sum() - hurdle * np.sign(_size(forms) - _size(self.forms))
-            if margin > best_margin and self._has_real_springs(forms):
+            if margin > best_margin and self._has_real_springs(forms, fits.columns, whole):
                 best, best_margin = (forms, losses), margin
         if best is not None:
             self.forms, self._losses = best
         return best is not None
 
-    def _has_real_springs(self, forms: Forms) -> bool:
+    def _has_real_springs(self, forms: Forms, fitted: list[Column], whole: Vector) -> bool:
         """Whether each spring that `forms` add carries more than a sensor's error could explain."""
         had = {column.key for column in self._columns.of(self.forms)}
-        columns = self._columns.of(forms)
-        springs = [column for column in columns if column.key.term in SPRING_TERMS]
-        if not (joints := {column.joint for column in springs if column.key not in had}):
-            return True
-        whole = self._equations.cross_validate(with_counterweights(self._prior, forms), columns)[0]
-        values = dict(zip(columns, whole[-len(columns) :], strict=True))
+        springs = [column for column in self._columns.of(forms) if column.key.term in SPRING_TERMS]
+        values = dict(zip(fitted, whole[-len(fitted) :], strict=True))
         return all(
             np.abs(sum(values[c] * c.values[joint] for c in springs if c.joint == joint)).mean()
             > _WEAKEST_SPRING * self._prior.scale[joint]
-            for joint in joints
+            for joint in {column.joint for column in springs if column.key not in had}
         )
 
-    def _validate(self, forms: Forms) -> Matrix:
-        prior = with_counterweights(self._prior, forms)
-        return self._equations.held_out_losses(prior, self._columns.of(forms))
+    def _fit(self, candidates: Sequence[Forms]) -> Fits:
+        def columns(forms: Forms) -> list[Column]:
+            weights = (self._counterweights[link] for link in _counterweighted(forms))
+            return [*self._columns.of(forms), *chain(*weights)]
+
+        return self._validation.fit([*map(columns, candidates)])
+
+
+def _counterweight(equations: Equations, prior: Prior, link: int) -> list[Column]:
+    """A second body on `link`. That equals a wider prior for the link, and leaves that as it is."""
+    carrying = equations.rows.rigid[: link + 1, :, 10 * link : 10 * link + 10]
+    return [
+        Column(Key(link, COUNTERWEIGHT), link, dict(enumerate(carrying[..., k])), (0.0, spread))
+        for k, spread in enumerate(prior.counterweight_spread(link))
+    ]
+
+
+def _counterweighted(forms: Forms) -> frozenset[int]:
+    return frozenset(link for link, form in enumerate(forms) if COUNTERWEIGHT in form.terms)
 
 
 def with_counterweights(prior: Prior, forms: Forms) -> Prior:
     """`prior`, with room for the counterweights that `forms` have."""
-    links = frozenset(link for link, form in enumerate(forms) if COUNTERWEIGHT in form.terms)
+    links = _counterweighted(forms)
     return prior if links == prior.counterweights else replace(prior, counterweights=links)
-
-
-def most_probable_prior(prior: Prior, columns: list[Column], gram: Matrix) -> Prior:
-    """`prior` with the widths that best explain how far the data are from the URDF."""
-
-    def score(candidate: Prior) -> float:
-        surprise = np.sum(np.log(list(candidate.widths.values())) ** 2) / (2 * _WIDTH_SPREAD**2)
-        return Belief.before(candidate, columns).log_evidence(gram) - float(surprise)
-
-    best = score(prior)
-    for step in (2.0, 2.0, 1.4):
-        for kind in WIDTHS:
-            for factor in (step, 1 / step):
-                if (value := score(candidate := prior.widened(kind, factor))) > best:
-                    prior, best = candidate, value
-                    break
-    return prior
 
 
 def share_load_friction(

@@ -19,8 +19,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pinocchio as pin
+import scipy  # `scipy.optimize` is slow to import, and so waits for its first use
 from scipy.linalg import block_diag, cho_solve, cholesky, solve_triangular
-from scipy.optimize import nnls
 
 from simreal_ros.arrays import Mask, Matrix, Vector
 from simreal_ros.calibration.plausibility.snapshots import Kinematics
@@ -259,7 +259,7 @@ def _within_bounds(free: Vector, factor: Matrix, lowest: Vector) -> Vector:
         unit = np.max(shortfall / np.linalg.norm(normals, axis=0))
         system = np.vstack([normals[:, held], shortfall[held] / unit])
         target = np.eye(1, count + 1, count)[0]
-        left = system @ nnls(system, target, maxiter=100 * count)[0] - target
+        left = system @ scipy.optimize.nnls(system, target, maxiter=100 * count)[0] - target
         unknowns = free - unit * whiten.T @ left[:-1] / left[-1]
     return np.clip(unknowns, lowest, _BOUND)
 

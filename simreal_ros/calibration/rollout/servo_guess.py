@@ -54,8 +54,8 @@ class _Regression:
             for field in ("position", "velocity", "acceleration")
         )
         self.weight = np.array([arm.gravity_torque(pose) for pose in self._position])
-        states = zip(self._position, self.velocity, self.acceleration, strict=True)
-        self._inertial = np.array([arm.inverse_dynamics(*state) for state in states]) - self.weight
+        motion = self._position, self.velocity, self.acceleration
+        self._inertial = arm.torque_along(*motion) - self.weight
         self.sliding = np.abs(self.velocity) > _SLIDING
 
     def errors(self, speed: Vector, acceleration: Vector) -> _Errors:

@@ -77,9 +77,7 @@ class ScriptedArm:
     def _serialized(self, time: Vector) -> list[bytes]:
         model = self._model
         position, velocity, acceleration = motion = self._motion(time)
-        rigid = np.array(
-            [model.arm.inverse_dynamics(*state) for state in zip(*motion, strict=True)]
-        )
+        rigid = model.arm.torque_along(*motion)
         steps = np.diff(time, prepend=time[0])
         drives = drive_series(model.drive, steps, velocity, acceleration, rigid)
         effort = model.effort_from_torque(position, rigid + drives + model.drive.offset)
