@@ -73,11 +73,11 @@ def parts(model: ArmModel) -> dict[str, float]:
     times: dict[str, list[float]] = {}
     tick: Tick = loop._tick  # noqa: SLF001
     stages = {
-        "state validation, reference, features": (tick, "sense"),
+        "state validation, reference": (tick, "sense"),
         "control law": (tick.law, "update"),
-        "onnxruntime, in every fourth tick": (tick.corrector, "infer"),
-        "Pinocchio, five calls": (tick, "_dynamics"),
-        "ensemble's score, observer, inverse model, guards": (tick, "_finish"),
+        "Pinocchio, inverse model, limits": (tick, "drive"),
+        "Pinocchio, observer, guards": (tick, "watch"),
+        "the corrector, in every fourth tick": (tick, "_correct"),
         "the model's covariance, in every tenth tick": (tick.estimator, "assess"),
         "EKF, in the tick after that": (tick.estimator, "update"),
     }

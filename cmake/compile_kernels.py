@@ -36,7 +36,6 @@ def use_kernels() -> None:
 
     # A build has no trained corrector. One for no joints and no samples has the same types.
     idle = corrector.Workspace.idle(model.noise)
-    corrector.describe(idle, 0.0, rest[0], rest[0])
     described = features.features_along(idle.history, time, rest, rest)
     features.advance(idle.history, 0.0, rest[0], rest[0], described[0])
     uncertainty.judge(idle.trust, 1.0, 1.0, idle.features, idle.prediction, *idle.verdicts)

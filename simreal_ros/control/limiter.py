@@ -90,9 +90,8 @@ def _limit(output: Output, torque: float, added: float, dt: float) -> float:
 
 
 @kernel
-def applied_torque(output: Output, delay: float, dt: float, fresh: bool) -> float:
-    """The commanded torque as the motor gives it now, for arms that report none. Nm."""
+def note_applied(output: Output, delay: float, dt: float, fresh: bool) -> None:
+    """Before `limit`, bring `applied` up to date, for arms that report no torque."""
     blend = 1.0 if fresh else dt / (dt + delay / 2)
     output.delayed += blend * (output.torque - output.delayed)
     output.applied += blend * (output.delayed - output.applied)
-    return output.applied

@@ -115,6 +115,9 @@ class ControlLaw(ABC):
     def stay_displaced(self) -> None:  # noqa: B027 - optional
         """A load is about to be found gone. Do not snap back from where its absence put the arm."""
 
+    def work_ahead(self) -> None:  # noqa: B027 - optional
+        """After the command has gone out, do what the next `update` need not wait for."""
+
     def starting_time(self) -> float:
         """How long the payload is weighed at the start, s."""
         return STARTING_TIME

@@ -87,6 +87,7 @@ class Situation:
 
     missing_efforts: int  # in a row
     calm: bool  # the balance can be believed, and shows no contact
+    steady: bool  # the feed-forward was in use in the tick before too
     parked_for: float  # s for which the controller has kept the arm still, with a known payload
     most_lost: float  # kg of payload that can have been dropped
 

@@ -174,7 +174,7 @@ class Arbiter:
         tick, checks, now = self._tick, self._checks, self._stream.time
         earlier = checks.status
         restart = checks.review(dt, self.status, now - self._stopped_at, news=news)
-        if not (self._fallback or checks.lasting):
+        if (news or earlier) and not (self._fallback or checks.lasting):
             checks.clear()
         if checks.status:
             self.machine.revise(earlier, checks.status, now)

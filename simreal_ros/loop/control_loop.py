@@ -1,6 +1,5 @@
 """`ControlLoop`: a joint state in, a torque out, and everything that decides which torque."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from operator import attrgetter
@@ -18,11 +17,10 @@ from simreal_ros.errors import InputError, OutOfRangeError, RefusedError
 from simreal_ros.kernels import column
 from simreal_ros.loop import telemetry
 from simreal_ros.loop.arbiter import Arbiter
-from simreal_ros.loop.bad_states import BadStates
 from simreal_ros.loop.contact import Contact
+from simreal_ros.loop.cycle import Cycle
 from simreal_ros.loop.estimator_schedule import EstimatorSchedule
 from simreal_ros.loop.learning import Learning
-from simreal_ros.loop.passes import NEWS
 from simreal_ros.loop.reports import Reports
 from simreal_ros.loop.stream import Stream
 from simreal_ros.loop.tick import Tick
@@ -33,8 +31,6 @@ from simreal_ros.safety.envelope import Envelope
 from simreal_ros.safety.fallback import REST_SPEED
 from simreal_ros.safety.history import History
 from simreal_ros.safety.states import Reason, State, Status
-
-_log = logging.getLogger(__name__)
 
 _FIXED_SETTINGS = (
     "mode",
@@ -61,13 +57,14 @@ class ControlLoop:
         self._tick = tick = Tick(model, settings, self.envelope)
         self._schedule, self._stream = EstimatorSchedule(tick, settings, self.envelope), Stream()
         self._arbiter = Arbiter(tick, self._schedule, self._stream, settings, self.envelope)
-        self._bad_states = BadStates(tick, self._arbiter, self._stream)
         self.learning = Learning(tick, settings)
         self._requests = self._arbiter.requests
         self._reports = Reports(tick, self.learning.mass_scatter)
         self._contact = Contact(tick, self._schedule, self._arbiter, settings)
-        self._unfinished: float | None = None  # dt of a tick whose command alone is done
-        self._alarms = 0  # of that tick
+        self._cycle = Cycle(
+            tick, self._stream, self._arbiter, self._contact, self._schedule, self.learning,
+            settings, self.follow,
+        )  # fmt: skip
         # No kernel may be left to compile while the arm moves.
         self._tick.estimator.compile()
         if self._commanding:
@@ -88,69 +85,9 @@ class ControlLoop:
 
         Velocity and effort may be None or NaN. The result is None in observe mode, and for a state
         that cannot be used, until so many have come that it is a FAULT: then it brakes blindly.
-        `send` gets the same result sooner, before the estimator and the corrector have run.
+        `send` gets the same result sooner, before the work on which it does not depend.
         """
-        self._unfinished = None
-        command = self._sent(self._step(stamp, position, velocity, effort))
-        if send:
-            send(command)
-        if (dt := self._unfinished) is not None:
-            try:
-                self._schedule.update(dt)
-                self.learning.update(self._alarms, dt)
-                self._tick.work_ahead(dt)
-            except Exception as error:  # noqa: BLE001 - the next command is then the fallback's
-                self._on_internal_error(error)
-        return command
-
-    def _step(
-        self,
-        stamp: float,
-        position: ArrayLike,
-        velocity: ArrayLike | None,
-        effort: ArrayLike | None,
-    ) -> Vector | None:
-        tick, arbiter, stream = self._tick, self._arbiter, self._stream
-        try:
-            defect, dt = tick.sense(stamp, position, velocity, effort)
-        except (ValueError, TypeError):
-            return self.reject_state(
-                f"A joint state must have {len(self.model.joints)} numbers each for position and, "
-                "where it has them, velocity and effort."
-            )
-        if defect:
-            cause = tick.alarms.foremost(defect)
-            if self._bad_states.begins_stream(cause):
-                return self._step(stamp, position, velocity, effort)
-            return self._bad_states.skip(tick.alarms.explain(cause), cause)
-        stream.bad_states, stream.unseen = 0, 0.0
-        stream.time += dt
-        try:
-            alarms = tick.law.update()
-            if stream.fresh:
-                self._begin_stream()
-            braking = arbiter.braking
-            tick.interface.amend()
-            alarms |= tick.run()
-            if self._contact.allowed:
-                self._contact.update(dt)
-            news = alarms & NEWS
-            alarms = alarms & ~NEWS | self._schedule.note(alarms, dt)
-            self._unfinished, self._alarms = dt, alarms
-            if failure := tick.interface.failure():  # first, since it explains what else trips
-                arbiter.stop(failure)
-            if alarms or arbiter.machine.restless:
-                arbiter.update(alarms)
-            if news or arbiter.vigilant:
-                arbiter.cross_check(dt, news=bool(news))
-        except Exception as error:  # noqa: BLE001 - whatever broke, the arm still needs a torque
-            self._on_internal_error(error)
-            braking = arbiter.braking
-        if arbiter.too_weak:
-            return None
-        if braking:
-            return arbiter.brake(braking, dt)
-        return tick.interface.command(tick.command) if self._commanding else None
+        return self._cycle.step(stamp, position, velocity, effort, send)
 
     def observe_target(self, position: ArrayLike) -> None:
         """In observe mode, say which targets the servos were sent after the last state, rad.
@@ -172,11 +109,11 @@ class ControlLoop:
 
     def coast(self, elapsed: float) -> Vector | None:
         """No state has come: enter FAULT, and return a blind braking command, `elapsed` s later."""
-        return self._sent(self._bad_states.coast(elapsed))
+        return self._cycle.coast(elapsed)
 
     def reject_state(self, text: str) -> Vector | None:
         """Count a joint state that was unusable for the reason in `text`; see `step`."""
-        return self._sent(self._bad_states.skip(Status(State.FAULT, Reason.BAD_STATE, text)))
+        return self._cycle.reject(text)
 
     def follow(self, trajectory: Trajectory) -> None:
         """Replace the motion with `trajectory`, or raise `InputError` or `RefusedError`."""
@@ -384,30 +321,6 @@ class ControlLoop:
         """A copy of the last 10 s of joint states."""
         sensing = self._tick.sensing
         return History(self.model.joints, sensing.ring.copy(), int(sensing.cursor[0].row))
-
-    def _sent(self, command: Vector | None) -> Vector | None:
-        """Show our own target to the servos' torque sensor."""
-        if self._tick.servo and command is not None:
-            if self.engaged:
-                self._tick.note_target(command.copy())
-            else:
-                self._tick.servo.forget()
-        return command
-
-    def _begin_stream(self) -> None:
-        self._arbiter.begin_stream()
-        if trajectory := self._requests.take_kept():
-            try:
-                self.follow(trajectory)
-            except (InputError, RefusedError) as error:
-                self.notices.append(f"The trajectory was refused: {error}")
-
-    def _on_internal_error(self, error: Exception) -> None:
-        if self._stream.fresh:
-            self._begin_stream()
-        if not self.status.stopped:
-            _log.exception("The loop failed")
-        self.stop(Reason.INTERNAL, f"The loop failed: {error!r}. Report this, with the saved log.")
 
     def _require_stream(self, what: str) -> None:
         self._require_control(what)

@@ -1,11 +1,11 @@
-"""The tick's two compiled passes, before and after the control law, Pinocchio and the corrector."""
+"""The tick's compiled passes: `begin`, then the control law and `drive`, and then `watch`."""
 
 import math
 from typing import NamedTuple
 
 from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.control.inverse_model import InverseModel, fade_parts, invert
-from simreal_ros.control.limiter import Limiter, applied_torque, limit
+from simreal_ros.control.limiter import Limiter, limit, note_applied
 from simreal_ros.estimation.estimator import Estimate, smooth_estimate
 from simreal_ros.estimation.external_torque import (
     allow_for_sway,
@@ -38,7 +38,7 @@ from simreal_ros.safety.guards.table import CAUSES, Guards, check_guards
 from simreal_ros.safety.state_validation import Sensing, remember, sense, speed_noise
 
 NEWS = 1 << len(CAUSES)
-"""The bit by which `finish` says that the cross-checks have found something."""
+"""The bit by which `watch` says that the cross-checks have found something."""
 
 INFERENCE_PERIOD = 0.004
 """While we drive at a rate above its inverse, the network runs only so often, s."""
@@ -66,38 +66,37 @@ class Components(NamedTuple):
 def begin(
     bundle: Bundle[Components], stamp: float, times: Vector, knots: Matrix
 ) -> tuple[int, float]:
-    """Check the state, advance the reference and feed the corrector. Returns the defect and dt."""
+    """Check the state, and advance the reference. Returns the mask of its defect, and dt."""
     return _begin(bundle.contents, stamp, times, knots)
 
 
 @allocation_free
 def _begin(tick: Components, stamp: float, times: Vector, knots: Matrix) -> tuple[int, float]:
-    sensed, clock = tick.sensing.joints, tick.sensing.clock[0]
+    sensed, clock, arm = tick.sensing.joints, tick.sensing.clock[0], tick.guards.arm[0]
     _note_commands(tick)
     defect = sense(sensed, clock, tick.guards.alarms, stamp)
-    dt = clock.elapsed
     if defect == 0:
         remember(tick.sensing)
         pace = tick.reference.playback[0].pace
-        if tick.reference.playback[0].moving or not tick.guards.arm[0].probing:
+        if tick.reference.playback[0].moving or not arm.probing:
             advance_reference(tick.reference, times, knots, sensed, pace * clock.dt)
         fade_parts(tick.inverse.feed_forward[0], clock.dt)
-        _feed_corrector(tick, dt)
-    return defect, dt
+        smooth_estimate(tick.estimate, clock.dt)
+        ahead = arm.driving and clock.period < 1.1 * INFERENCE_PERIOD
+        tick.corrector.lead[0] = (INFERENCE_PERIOD + clock.period) / 2 if ahead else 0.0
+    return defect, clock.elapsed
 
 
-@inlined
-def _feed_corrector(tick: Components, dt: float) -> None:
+@kernel
+def feed_corrector(bundle: Bundle[Components], dt: float) -> None:
     """While we drive, the network sees the reference, and so stays out of the feedback path.
 
     It can then run after the command has gone out, and serve the next few. So that its answer does
-    not lag, it sees the reference as that will be in the middle of them.
+    not lag, it sees the reference as that will be in the middle of them: a `lead` ahead.
     """
+    tick = bundle.contents
     corrector, driving = tick.corrector, tick.guards.arm[0].driving
-    period = tick.sensing.clock[0].period
-    ahead = driving and period < 1.1 * INFERENCE_PERIOD
-    corrector.lead[0] = lead = (INFERENCE_PERIOD + period) / 2 if ahead else 0.0
-    pace = tick.reference.playback[0].pace
+    lead, pace = corrector.lead[0], tick.reference.playback[0].pace
     for index, joint in enumerate(tick.sensing.joints):
         wanted = tick.reference.joints[index]
         position = wanted.position + pace * lead * wanted.velocity
@@ -108,66 +107,70 @@ def _feed_corrector(tick: Components, dt: float) -> None:
 
 
 @kernel
-def finish(
-    bundle: Bundle[Components],
-    rigid: Vector,
-    body: Matrix,
-    wanted_rigid: Vector,
-    wanted_body: Matrix,
-    jacobian: Matrix,
-) -> int:
-    """Observe, command and watch. Returns the mask of the alarms.
+def read_corrector(bundle: Bundle[Components]) -> None:
+    """Once the network has run, work out its correction and its doubts."""
+    conclude(bundle.contents.corrector)
 
-    `rigid` is the links' torque and `body` the tool's regressor, of the measured and of the wanted
-    motion; `jacobian` is the tool's, in its own frame.
+
+@kernel
+def drive(bundle: Bundle[Components], rigid: Vector, body: Matrix, jacobian: Matrix) -> int:
+    """Turn the law's demand into a command. Returns the mask of a `Defect`.
+
+    `rigid` is the links' torque and `body` the tool's regressor, both of the wanted motion.
+    `jacobian` is the tool's, in its own frame.
     """
-    return _finish(bundle.contents, rigid, body, wanted_rigid, wanted_body, jacobian)
+    return _drive(bundle.contents, rigid, body, jacobian)
 
 
 @allocation_free
-def _finish(
-    tick: Components,
-    rigid: Vector,
-    body: Matrix,
-    wanted_rigid: Vector,
-    wanted_body: Matrix,
-    jacobian: Matrix,
-) -> int:
-    observer, inverse, guards = tick.observer, tick.inverse, tick.guards
-    sensed, clock, arm = tick.sensing.joints, tick.sensing.clock[0], guards.arm[0]
-    estimate, situation, verdicts = (
-        tick.estimate.smoothed,
-        observer.situation[0],
-        tick.corrector.verdicts,
-    )
-    mask, dt, correction = 0, clock.dt, verdicts.correction[0]
-    smooth_estimate(tick.estimate, dt)
-    conclude(tick.corrector)
+def _drive(tick: Components, rigid: Vector, body: Matrix, jacobian: Matrix) -> int:
+    inverse, clock, arm = tick.inverse, tick.sensing.clock[0], tick.guards.arm[0]
+    for output in tick.limiter.outputs:
+        note_applied(output, inverse.feed_forward[0].delay, clock.dt, clock.samples <= 2)
+    if arm.applied and not arm.driving:  # the fallback has the arm
+        return 0
+    # An announced load is the estimator's to learn. Both at once make a light wrist swing.
+    adapting = arm.driving and (arm.servoed or not arm.may_release)
+    estimate, correction = tick.estimate.smoothed, tick.corrector.verdicts.correction[0]
+    invert(inverse, rigid, body, jacobian, estimate, correction, adapting, clock.dt)
+    tick.observer.situation[0].steady = arm.driving and not tick.limiter.outputs[0].handing_over
+    return limit(tick.limiter, inverse.axes, inverse.demand, tick.guards.alarms, clock.dt)
 
+
+@kernel
+def watch(bundle: Bundle[Components], rigid: Vector, body: Matrix, jacobian: Matrix) -> int:
+    """Observe the torque balance, and run the guards. Returns the mask of the alarms.
+
+    The arguments are as for `drive`, but of the measured motion.
+    """
+    return _watch(bundle.contents, rigid, body, jacobian)
+
+
+@allocation_free
+def _watch(tick: Components, rigid: Vector, body: Matrix, jacobian: Matrix) -> int:
+    observer, guards, verdicts = tick.observer, tick.guards, tick.corrector.verdicts
+    sensed, clock, arm = tick.sensing.joints, tick.sensing.clock[0], guards.arm[0]
+    estimate, trusted, situation = (
+        tick.estimate.smoothed,
+        tick.estimate.trusted,
+        observer.situation[0],
+    )
     _choose_torque(tick)
-    news = run_checks(tick.checks, tick.sensing, arm.commanding)
-    observe(observer, sensed, clock, rigid, body, jacobian, estimate, correction)
+    news, dt = run_checks(tick.checks, tick.sensing, arm.commanding), clock.dt
+    observe(observer, sensed, clock, rigid, body, jacobian, estimate, verdicts.correction[0])
     still = arm.driving and not (tick.reference.playback[0].moving or arm.weighing or arm.probing)
     situation.parked_for = situation.parked_for + dt if still and arm.observing else 0.0
-    estimate_external_torque(observer, tick.estimate.trusted, verdicts.stddev[0], clock)
+    estimate_external_torque(observer, trusted, verdicts.stddev[0], clock)
     if arm.commanding:
-        trusted, allowed = tick.estimate.trusted, arm.contact_force
-        allow_for_sway(observer, jacobian, estimate, trusted, arm.weighing, allowed, dt)
+        allow_for_sway(observer, jacobian, estimate, trusted, arm.weighing, arm.contact_force, dt)
     apply_learned(tick.learned, observer, verdicts.stddev[0], arm.touching, dt)
-
     if arm.commanding and (arm.driving or not arm.applied):
-        # An announced load is the estimator's to learn. Both at once make a light wrist swing.
-        adapting = arm.driving and (arm.servoed or not arm.may_release)
-        invert(inverse, wanted_rigid, wanted_body, jacobian, estimate, correction, adapting, dt)
-        steady = arm.driving and not tick.limiter.outputs[0].handing_over
-        expect_ringing(
-            observer.joints, sensed, inverse.drives.load, inverse.drives.torque, dt, steady
-        )
-        mask = limit(tick.limiter, inverse.axes, inverse.demand, guards.alarms, dt)
+        drives = tick.inverse.drives
+        expect_ringing(observer.joints, sensed, drives.load, drives.torque, dt, situation.steady)
 
     _fill_signals(tick)
     _allow_contact(tick, jacobian)
-    mask |= check_guards(guards.records, guards.joints, arm, guards.alarms)
+    mask = check_guards(guards.records, guards.joints, arm, guards.alarms)
     situation.calm = arm.observing and mask & _CONTACT == 0
     return mask | NEWS if news else mask
 
@@ -191,9 +194,8 @@ def _note_commands(tick: Components) -> None:
 def _choose_torque(tick: Components) -> None:
     """Give the observer the reported effort, or failing that the servo's torque or our own."""
     clock, arm, limiter = tick.sensing.clock[0], tick.guards.arm[0], tick.limiter
-    delay, situation = tick.inverse.feed_forward[0].delay, tick.observer.situation[0]
+    situation = tick.observer.situation[0]
     for index, joint in enumerate(tick.observer.joints):
-        own = applied_torque(limiter.outputs[index], delay, clock.dt, clock.samples <= 2)
         sensed, gravity = tick.sensing.joints[index], limiter.robot_gravity[index]
         sensed.unreported = unreported_torque(limiter.robot, gravity)
         if clock.has_effort:
@@ -201,7 +203,7 @@ def _choose_torque(tick: Components) -> None:
         elif math.isfinite(joint.servo_torque):
             joint.torque = joint.servo_torque + added_torque(limiter.robot, gravity, 0.0)
         elif arm.applied:
-            joint.torque = own
+            joint.torque = limiter.outputs[index].applied
     known = clock.has_effort or math.isfinite(tick.observer.joints[0].servo_torque)
     known |= arm.applied and not arm.servoed
     situation.missing_efforts = 0 if known else situation.missing_efforts + 1

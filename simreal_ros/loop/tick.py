@@ -1,7 +1,7 @@
 """The components that run for each joint state, arranged so that Python does little.
 
-A tick is two compiled passes, with the control law and Pinocchio between them. What needs no new
-state is done after the command has gone out. All state lives in arrays that are allocated once.
+A tick is `sense`, the control law, `drive`, `watch` and `work_ahead`. Only the first three have to
+come before the command. All state lives in arrays that are allocated once.
 """
 
 import math
@@ -29,11 +29,11 @@ from simreal_ros.estimation.payload_prior import body_spread
 from simreal_ros.estimation.servo_torque import ServoTorque, reported_as
 from simreal_ros.estimation.torque_observer import TorqueObserver
 from simreal_ros.kernels import column, fill
-from simreal_ros.kernels.arguments import bundled, specialised
+from simreal_ros.kernels.arguments import bound, bundled, specialised
 from simreal_ros.loop import passes
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.model.conventions import added_torque
-from simreal_ros.model.corrector import Corrector, Workspace, describe
+from simreal_ros.model.corrector import Corrector, Workspace
 from simreal_ros.model.drive import Drive
 from simreal_ros.reference.generator import ReferenceGenerator
 from simreal_ros.safety.alarms import Alarms
@@ -72,7 +72,7 @@ class Tick:
             self.alarms.details[Reason.DISAGREEMENT] = self.corrector.explain
         self.guards = Guards.of(count, self.alarms)
         self.checks = Checks.of(model, envelope)
-        self._drive = model.drive
+        self._drive_in_use = model.drive
         self.may_release = column(self.guards.arm, "may_release")
         self.sensed, self.clock, self.arm = (
             self.sensing.joints,
@@ -130,7 +130,7 @@ class Tick:
         self.inverse.configure(settings, envelope)
         self._adaptation_gain = column(self.inverse.axes, "adaptation_gain").copy()
         self._least_inertia, self._envelope = envelope.least_inertia, envelope
-        self.use_drive(self._drive)
+        self.use_drive(self._drive_in_use)
         self.clock.longest_gap = settings.state_timeout
         scale = settings.monitor.command_scale
         configure_command_checks(self.checks.commands, self.model, envelope, scale)
@@ -146,9 +146,9 @@ class Tick:
 
     def use_drive(self, drive: Drive) -> None:
         """Take these rotors and this friction in place of the model's, which were guesses."""
-        if drive is self.model.drive and drive is self._drive:
+        if drive is self.model.drive and drive is self._drive_in_use:
             return
-        self._drive, self.inverse.armature[:] = drive, drive.armature_matrix
+        self._drive_in_use, self.inverse.armature[:] = drive, drive.armature_matrix
         terms = {term: drive.of_joints(term) for term in ("coulomb", "viscous")}
         fill(self.inverse.axes, **terms)
         for motors in (self.inverse.drives.motors, self.observer.drives.motors):
@@ -169,11 +169,10 @@ class Tick:
 
     def begin_stream(self) -> None:
         """After `sense`: the state that it took has no link to those before."""
-        self._mass_age, self._inference_age = math.inf, 0.0
+        self._mass_age = math.inf
+        self._uncorrected_for = self._lead[0] = 0.0
         if self.corrector:
             self.corrector.reset()
-            describe(self.corrector.workspace, 0.0, self.position.copy(), self.velocity.copy())
-            self.corrector.infer()
 
     def sense(self, stamp: float, position: Any, velocity: Any, effort: Any) -> tuple[int, float]:
         """Take in a joint state. Returns the mask of its defect, and the time since the last.
@@ -194,31 +193,47 @@ class Tick:
         curve = self.reference.curve
         return self._begin(self._bundle, float(stamp), curve.times, curve.knots)
 
-    def run(self) -> int:
-        """Observe, watch and command, after `sense` and the law. Returns the alarms' mask."""
-        if self.servo:
-            self._read_servo(self.servo)
+    def drive(self, dt: float) -> int:
+        """Evaluate the model; in control mode, fill `command`. Returns the alarms' mask."""
+        model, data, tool = self._pinocchio
+        self._uncorrected_for += dt
+        if self.corrector and not self._lead[0]:
+            self._correct(self.corrector)
         if self._robot:
             gravity = pin.computeGeneralizedGravity(*self._robot, self.position)
             self.limiter.robot_gravity[:] = self.model.robots_own_arm.sprung(gravity, self.position)
-        if self.corrector and not self._lead[0]:
-            self.corrector.infer()
-        dynamics = self._dynamics()
-        self._jacobian = dynamics[-1]
+        self._jacobian = jacobian = pin.computeFrameJacobian(model, data, self.position, tool)
+        if self._single_joint:  # Pinocchio drops axes of length one
+            self._jacobian = jacobian = jacobian.reshape(6, 1)
+        if not self._commanding:
+            return 0
         if self._mass_age == math.inf:
             self._renew_feedback_mass()
-        return self._finish(self._bundle, *dynamics)
+        rigid = pin.rnea(model, data, *self._wanted_motion)
+        if self._springs:
+            rigid += self._springs.torque(self.position)
+        return self._drive(self._bundle, rigid, pin.frameBodyRegressor(model, data, tool), jacobian)
+
+    def watch(self) -> int:
+        """After `drive`, run the observer and the guards. Returns the alarms' mask."""
+        model, data, tool = self._pinocchio
+        if self.servo:
+            self._read_servo(self.servo)
+        rigid = pin.rnea(model, data, *self._measured_motion)
+        if self._springs:
+            rigid += self._springs.torque(self._measured_motion[0])
+        body = pin.frameBodyRegressor(model, data, tool)
+        return self._watch(self._bundle, rigid, body, self._jacobian)
 
     def work_ahead(self, dt: float) -> None:
-        """After `run`, compute what the next commands need and the next states do not change."""
+        """After `watch`, compute what the next commands need and the next states do not change."""
         self._mass_age += dt
-        self._inference_age += dt
         if self._mass_age >= _MASS_PERIOD:
             self._renew_feedback_mass()
-        if self._inference_age > passes.INFERENCE_PERIOD - dt / 2:
-            self._inference_age = 0.0
-            if self.corrector and self._lead[0]:
-                self.corrector.infer()
+        due = self._uncorrected_for > passes.INFERENCE_PERIOD - dt / 2
+        if self.corrector and due and self._lead[0]:
+            self._correct(self.corrector)
+        self.law.work_ahead()
 
     def foresee(self, stamps: Vector, position: Matrix, velocity: Matrix) -> None:
         """Let the corrector work ahead on these coming states; see `Corrector.foresee`."""
@@ -273,28 +288,16 @@ class Tick:
             droppable=bool(self.may_release[0]), moment_covariance=covariance(trusted)[1:4, 1:4],
         )  # fmt: skip
 
-    def _dynamics(self) -> tuple[Vector, Matrix, Vector, Matrix, Matrix]:
-        """The arguments of `passes.finish`."""
-        model, data, tool = self._pinocchio
-        rigid = pin.rnea(model, data, *self._measured_motion)
-        body = pin.frameBodyRegressor(model, data, tool)
-        if self._commanding:
-            wanted_rigid = pin.rnea(model, data, *self._wanted_motion)
-            wanted_body = pin.frameBodyRegressor(model, data, tool)
-        else:
-            wanted_rigid, wanted_body = rigid, body
-        if springs := self.model.arm.springs:
-            rigid = rigid + springs.torque(self._measured_motion[0])
-            wanted_rigid = wanted_rigid + springs.torque(self.position)
-        jacobian = pin.computeFrameJacobian(model, data, self.position, tool)
-        if self._single_joint:  # Pinocchio drops axes of length one
-            jacobian = jacobian.reshape(6, 1)
-        return rigid, body, wanted_rigid, wanted_body, jacobian
+    def _correct(self, corrector: Corrector) -> None:
+        self._feed_corrector(self._uncorrected_for)
+        corrector.infer()
+        self._read_corrector()
+        self._uncorrected_for = 0.0
 
     def _prepare_pinocchio(self) -> None:
         arm, self._single_joint = self.model.arm, len(self.position) == 1
         self._pinocchio = arm.model, arm.model.createData(), arm.tool_id
-        self._robot = None
+        self._springs, self._robot = arm.springs, None
         if self.limiter.robot.uses_gravity:
             own = self.model.robots_own_arm.model
             self._robot = own, own.createData()
@@ -315,4 +318,11 @@ class Tick:
         )  # fmt: skip
         self._bundle, curve = bundled(components), self.reference.curve
         self._begin = specialised(passes.begin, self._bundle, 0.0, curve.times, curve.knots)
-        self._finish = specialised(passes.finish, self._bundle, *self._dynamics())
+        self._feed_corrector = bound(passes.feed_corrector, self._bundle, later=[0.0])
+        self._read_corrector = bound(passes.read_corrector, self._bundle)
+        model, data, tool = self._pinocchio
+        self._jacobian = pin.computeFrameJacobian(model, data, self.position, tool).reshape(6, -1)
+        rigid = pin.rnea(model, data, *self._measured_motion)
+        dynamics = rigid, pin.frameBodyRegressor(model, data, tool), self._jacobian
+        self._drive = specialised(passes.drive, self._bundle, *dynamics)
+        self._watch = specialised(passes.watch, self._bundle, *dynamics)

@@ -13,7 +13,7 @@ class ToolFrame:
     def __init__(self, arm: Arm, position: Vector) -> None:
         data = arm.model.createData()
         self._arguments = arm.model, data, position, arm.tool_id, pin.LOCAL_WORLD_ALIGNED
-        self._data, self._tool = data, arm.tool_id
+        self._frame = data.oMf[arm.tool_id]  # a view, which each `jacobian` updates
 
     def jacobian(self) -> Matrix:
         """As `Arm.tool_jacobian`. Pinocchio drops axes of length one."""
@@ -23,13 +23,13 @@ class ToolFrame:
     @property
     def pose(self) -> Matrix:
         """As of the last `jacobian`, in the root frame, shape (4, 4)."""
-        pose: Matrix = self._data.oMf[self._tool].homogeneous
+        pose: Matrix = self._frame.homogeneous
         return pose
 
     @property
     def placement(self) -> Vector:
         """`pose` as x, y, z and a quaternion (x, y, z, w)."""
-        placement: Vector = pin.SE3ToXYZQUAT(self._data.oMf[self._tool])
+        placement: Vector = pin.SE3ToXYZQUAT(self._frame)
         return placement
 
 

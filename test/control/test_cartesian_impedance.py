@@ -57,10 +57,10 @@ def test_a_trajectory_can_follow_a_stream(known_rig):
 def test_a_pose_out_of_reach_only_stretches_the_arm(known_rig):
     loop, twin = known_rig.start(**LAW)
     loop.set_pose([1.3, 0.0, 0.5])
-    run(loop, twin, 2.5)
+    run(loop, twin, 5.5)  # at the singularity, it rings for some seconds
     assert not loop.status.stopped
     assert twin.tool_position()[0] > 0.7
-    assert np.abs(twin.truth().velocity).max() < 0.2
+    assert np.abs(twin.truth().velocity).max() < 0.02
 
 
 def test_a_wrench_that_meets_nothing_moves_slowly_until_it_is_cancelled(known_rig):

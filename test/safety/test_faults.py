@@ -152,9 +152,10 @@ def test_growing_oscillation_trips_with_the_contact_monitor_off(rig):
     assert scene.loop.at_rest
 
 
-def test_a_failure_inside_the_loop_still_brakes_the_arm(rig, monkeypatch):
+@pytest.mark.parametrize("stage", ["drive", "watch", "work_ahead"])
+def test_a_failure_inside_the_loop_still_brakes_the_arm(rig, monkeypatch, stage):
     scene = Scene(rig, moving=True, loaded=True)
-    monkeypatch.setattr("simreal_ros.loop.tick.Tick.run", lambda *_: 1 / 0)
+    monkeypatch.setattr(f"simreal_ros.loop.tick.Tick.{stage}", lambda *_: 1 / 0)
     start = scene.twin.truth().position
     run(scene.loop, scene.twin, 1.0)
     assert scene.loop.status.reason == Reason.INTERNAL

@@ -35,6 +35,7 @@ _SPEED_SHARE = 0.7
 _MOST_BIAS = 0.01  # of the drive's size
 _WEIGHING_TIME = 2.2  # s from the first state, the probe included
 _NOTABLE = 0.9  # of a gain
+_STREAMED = Source.LAW.value
 
 
 class CartesianImpedance(ControlLaw):
@@ -45,17 +46,26 @@ class CartesianImpedance(ControlLaw):
         ports, count = self.ports, len(self.model.joints)
         self._holding, self._alarms = Swaying(wiring), wiring.alarms
         self._tool = ToolFrame(self.model.arm, column(ports.sensed, "position"))
-        self._wanted_tool = ToolFrame(self.model.arm, column(ports.reference, "position"))
+        self._wanted = [column(ports.reference, f) for f in ("position", "velocity")]
+        self._coming = np.zeros(count)
+        self._wanted_tool, self._aimed = ToolFrame(self.model.arm, self._coming), False
         self._axes, self._joints = table(ToolAxis, 6), table(SprungJoint, count)
         self._tables = tables = Springs(
             ports, self._axes, self._joints, table(Spring, 1), np.eye(7)[6], np.eye(7)[6],
             np.zeros((count, 6)), np.zeros((count, count)), np.zeros(6), np.zeros(6),
         )  # fmt: skip
-        self._arm, self._spring = plain(ports.arm[0]), plain(tables.spring[0])
-        self._source, self._dt = column(ports.playback, "source"), column(ports.clock, "dt")
+        self._spring = plain(tables.spring[0])
+        # Views of one field each: a record is slow to read, and slower to write.
+        self._driving, self._probing, self._weighing, self._pressed, self._touching = (
+            column(ports.arm, field).data
+            for field in ("driving", "probing", "weighing", "pressed", "touching")
+        )
+        self._source = column(ports.playback, "source")
+        self._dt, self._period = (column(ports.clock, field) for field in ("dt", "period"))
         self._wrench, self._pressing = column(self._axes, "wanted_wrench"), False
         self._gain_age, self._was_soft = math.inf, False
-        jacobian = self._tool.jacobian()
+        self._lowered = 0  # the mask of the alarms that the newest gains have raised
+        self._jacobian = jacobian = self._tool.jacobian()
         self._pull = bound(pull, bundled(tables), later=[self._tool.placement, jacobian, False])
 
     def check(self, settings: LoopSettings, period: float) -> None:  # noqa: ARG002
@@ -72,7 +82,8 @@ class CartesianImpedance(ControlLaw):
         given, arm = settings.impedance, self.model.arm
         self._stiffness = np.array(given.cartesian_stiffness)
         self._damping = np.array(given.cartesian_damping) if given.cartesian_damping else None
-        self._can_drift, self._gain_age = not self._stiffness[:3].all(), math.inf
+        self._limp, self._can_drift = not self._stiffness.all(), not self._stiffness[:3].all()
+        self._gain_age = math.inf
         self._bandwidth = bandwidth = usable_bandwidth(settings.gains.bandwidth, self.model, period)
         inertia = envelope.least_inertia * envelope.feedback_share
         margin = np.minimum(
@@ -92,7 +103,7 @@ class CartesianImpedance(ControlLaw):
         posture *= self._stiffness[:3].any()
         fill(
             self._tables.spring,
-            limp=not self._stiffness.all(),
+            limp=self._limp,
             bandwidth=bandwidth,
             posture_stiffness=posture,
             posture_damping=max(math.sqrt(posture * lightest), lightest),
@@ -105,15 +116,15 @@ class CartesianImpedance(ControlLaw):
     def restart(self) -> None:
         """Put the target on the tool. A wrench that waits for the probe's end is kept."""
         self._holding.restart()
-        self._spring["started"], self._gain_age = False, math.inf
-        if not (self._arm["probing"] and self._arm["driving"]):
+        self._spring["started"], self._gain_age, self._aimed = False, math.inf, False
+        if not (self._probing[0] and self._driving[0]):
             self.cancel()
 
     def set_pose(self, position: Vector, rotation: Matrix | None) -> None:
         """See `ControlLoop.set_pose`."""
         goal = self._tables.goal
-        if self._source[0] != Source.LAW.value:
-            self._aim_at_reference()
+        if self._source[0] != _STREAMED:
+            self._aim_at_reference(0.0)
             self.reference.follow_law()
         goal[:3] = position
         if rotation is not None:
@@ -129,31 +140,45 @@ class CartesianImpedance(ControlLaw):
 
     def update(self) -> int:
         """Pull the tool towards its target."""
-        arm, jacobian, alarms = self._arm, self._tool.jacobian(), 0
-        drifting = self._can_drift and not self._pressing
-        soft = bool(arm["driving"] and not (arm["probing"] or (drifting and arm["weighing"])))
-        if self._source[0] != Source.LAW.value:
-            self._aim_at_reference()
-        self._gain_age += self._dt[0]
-        if soft and self._gain_age > _GAIN_PERIOD:
-            alarms = self._refresh_gains(jacobian, drifting=drifting)
-        self._pull(self._tool.placement, jacobian, soft)
+        self._jacobian, weighing = self._tool.jacobian(), self._weighing[0]
+        ours = self._driving[0] and not self._probing[0]
+        soft = bool(ours and not (weighing and self._drifting))
+        if not self._aimed and self._source[0] != _STREAMED:
+            self._aim_at_reference(0.0)
+        if soft and not self._was_soft:
+            self._refresh_gains()
+        self._pull(self._tool.placement, self._jacobian, soft)
         if not soft:
             if self._was_soft:
                 self._holding.restart()
-            free = arm["driving"] and not (arm["probing"] or arm["pressed"])
-            self._holding.sway(self._dt[0], wanted=free)
+            self._holding.sway(self._dt[0], wanted=bool(ours and not self._pressed[0]))
             self._holding.update()
         self._was_soft = soft
-        unfelt = self._pressing or (self._spring["limp"] and not arm["weighing"])
-        arm["touching"] = arm["pressed"] or (soft and unfelt)
+        unfelt = self._pressing or (self._limp and not weighing)
+        self._touching[0] = (soft and unfelt) or self._pressed[0]
+        alarms, self._lowered = self._lowered, 0
         return alarms
 
-    def _aim_at_reference(self) -> None:
+    def work_ahead(self) -> None:
+        """Suit the gains to the pose, and find the reference's pose at the next state."""
+        self._gain_age += self._dt[0]
+        if self._was_soft and self._gain_age > _GAIN_PERIOD:
+            self._refresh_gains()
+        self._aimed = bool(self._source[0] != _STREAMED)
+        if self._aimed:
+            self._aim_at_reference(self._period[0])
+
+    @property
+    def _drifting(self) -> bool:
+        return self._can_drift and not self._pressing
+
+    def _aim_at_reference(self, lead: float) -> None:
+        self._coming[:] = self._wanted[0] + lead * self._wanted[1]
         self._wanted_tool.jacobian()
         self._tables.goal[:] = self._wanted_tool.placement
 
-    def _refresh_gains(self, jacobian: Matrix, *, drifting: bool) -> int:
+    def _refresh_gains(self) -> None:
+        jacobian, drifting = self._jacobian, self._drifting
         inverse, tables, self._gain_age = self.ports.inverse, self._tables, 0.0
         gains = stable_gains(
             self._stiffness, self._damping, self._wrench, jacobian, inverse.mass + inverse.armature,
@@ -164,10 +189,9 @@ class CartesianImpedance(ControlLaw):
         self._spring["dithering"] = self._dithers and drifting
         unsure = drifting or not self.model.calibrated
         fill(self._joints, kept_friction=self._holding_share() if unsure else _LEAST_KEPT)
-        alarms = self._tell(Causes.STIFFNESS_LOWERED, self._stiffness, gains.stiffness)
+        self._lowered = self._tell(Causes.STIFFNESS_LOWERED, self._stiffness, gains.stiffness)
         if self._damping is not None:
-            alarms |= self._tell(Causes.DAMPING_LOWERED, self._damping, gains.damping)
-        return alarms
+            self._lowered |= self._tell(Causes.DAMPING_LOWERED, self._damping, gains.damping)
 
     def _holding_share(self) -> Vector:
         """The share of each joint's dry friction that it takes to hold the model's error."""

@@ -47,7 +47,8 @@ class Imitating(ControlLaw):
             self.ports, self._joints, self.actuators, self.stream, self._touch, tracked,
             wiring.alarms.rows[self._first_alarm :], *np.zeros((2, count, count)),
         )  # fmt: skip
-        self._follow = bound(follow, bundled(tables), later=self._dynamics())
+        self.work_ahead()
+        self._follow = bound(follow, bundled(tables), later=self._dynamics)
 
     @abstractmethod
     def gains(self, settings: LoopSettings) -> tuple[Vector, Vector]:
@@ -86,9 +87,21 @@ class Imitating(ControlLaw):
 
     def update(self) -> int:
         """Move the ideal arm, and track it."""
-        alarms = self._follow(*self._dynamics())
+        alarms = self._follow(*self._dynamics)
         self._tracking.update()
         return alarms << self._first_alarm
+
+    def work_ahead(self) -> None:
+        """The arguments of `follow`. Pinocchio drops axes of length one.
+
+        The ideal arm's next state is known already, and the torque that it feels is of this one.
+        """
+        count, tool = len(self._position), self.model.arm.tool_id
+        self._dynamics: tuple[Matrix, Vector, Matrix] = (
+            pin.crba(*self._ideal_bodies, self._coming[0]).reshape(count, count),
+            pin.nonLinearEffects(*self._ideal_bodies, *self._coming),
+            pin.computeFrameJacobian(*self._real_bodies, self._position, tool).reshape(6, count),
+        )
 
     def transfer_gap(self) -> TransferGap:
         """The real arm beside the ideal one."""
@@ -99,13 +112,4 @@ class Imitating(ControlLaw):
             rms=np.sqrt(column(self.actuators, "mean_square_gap")),
             limited=column(self.actuators, "free_for") < _LIMIT_MEMORY,
             touching=bool(self._touch.gate[0].open),
-        )
-
-    def _dynamics(self) -> tuple[Matrix, Vector, Matrix]:
-        """The arguments of `follow`. Pinocchio drops axes of length one."""
-        count, tool = len(self._position), self.model.arm.tool_id
-        return (
-            pin.crba(*self._ideal_bodies, self._coming[0]).reshape(count, count),
-            pin.nonLinearEffects(*self._ideal_bodies, *self._coming),
-            pin.computeFrameJacobian(*self._real_bodies, self._position, tool).reshape(6, count),
         )
