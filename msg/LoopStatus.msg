@@ -7,7 +7,7 @@ bool calibrated              # false with a bare URDF
 
 # Over the last half second.
 float64 rate                 # Hz: joint states used, on their own clock
-float64 tick_time            # s from taking a joint state to having sent its command, median
+float64 tick_time            # s of work for one joint state, before and after its command; median
 float64 tick_time_max        # s
 
 # Since the start.

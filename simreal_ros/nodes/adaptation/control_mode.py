@@ -1,7 +1,7 @@
 """The loop in control mode: when it may command, and how it takes and leaves the arm."""
 
+import time
 from contextlib import suppress
-from functools import partial
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
@@ -9,13 +9,12 @@ from std_srvs.srv import Trigger
 from simreal_ros.arrays import Vector
 from simreal_ros.configuration import joint_names
 from simreal_ros.configuration.adaptation import AdaptationParameters
-from simreal_ros.errors import RefusedError
 from simreal_ros.handover.engagement import Engagement
 from simreal_ros.handover.ownership import Ownership
 from simreal_ros.handover.rate_gate import RateGate
 from simreal_ros.logs.assembler import ArmState
 from simreal_ros.loop.control_loop import ControlLoop
-from simreal_ros.nodes.adaptation.observe_mode import ObserveMode, let_command_through
+from simreal_ros.nodes.adaptation.commanding_mode import CommandingMode
 from simreal_ros.nodes.robot.streams import CommandOutput
 from simreal_ros.nodes.runtime import topics
 from simreal_ros.nodes.runtime.clock import IDLE_WAIT
@@ -24,6 +23,7 @@ from simreal_ros.nodes.runtime.log import Log
 from simreal_ros.nodes.runtime.safety_topic import SafetyTopic
 from simreal_ros.safety.states import Reason, State, Status
 
+_DELIVERY_TIME = 3e-5  # s; without real-time priority, Linux adds 50 us
 _NO_WATCHDOG = Status(
     State.STARTING,
     Reason.WATCHDOG,
@@ -32,7 +32,7 @@ _NO_WATCHDOG = Status(
 )
 
 
-class ControlMode(ObserveMode):
+class ControlMode(CommandingMode):
     """Answers each usable joint state with one command, while the arm is the loop's."""
 
     def __init__(
@@ -153,18 +153,26 @@ class ControlMode(ObserveMode):
 
     def _step(self, state: ArmState) -> None:
         self._engagement.follow()
-        reply = partial(self._reply, state)
         if not self._failed:
-            self._loop.step(state.time, state.position, state.velocity, state.effort, send=reply)
+            self._loop.step(*state[1:], send=self._reply)
         else:
-            reply(self._brake.step(dt) if (dt := self._brake.see(state)) else None)
+            self._reply(self._brake.step(dt) if (dt := self._brake.see(state)) else None)
 
-    def _reply(self, state: ArmState, torque: Vector | None) -> None:
+    def _reply(self, torque: Vector | None) -> None:
         if torque is None and self._loop.status.state != State.FAULT:
             self._ownership.decline()
-        elif state.stamp != self._ownership.answered_by_watchdog:
+        elif self._stamp != self._ownership.answered_by_watchdog:
             self._send(torque)
-            let_command_through()
+            self._let_command_through()
+
+    def _let_command_through(self) -> None:
+        """Linux wakes the command's reader on our core, where it would wait for the tick's end.
+
+        Yielding is not enough: the scheduler may ignore it, and the reader then wakes a thread too.
+        """
+        before = time.perf_counter()
+        time.sleep(_DELIVERY_TIME)
+        self._began += time.perf_counter() - before
 
     def _coast(self, elapsed: float) -> None:
         self._send(self._brake.coast(elapsed) if self._failed else self._loop.coast(elapsed))
@@ -179,8 +187,7 @@ class ControlMode(ObserveMode):
 
     def _keep_watch(self, now: float) -> None:
         super()._keep_watch(now)
-        if self._gate.open and not self._loop.status.stopped and (cause := self._gate.fallen()):
-            self._loop.stop(Reason.STALE_STATE, cause)
+        self._stop_if_states_are_slow()
         stopped = self._failed or self._loop.status.stopped
         at_rest = stopped and (self._brake if self._failed else self._loop).at_rest
         self._engagement.update(self._feed.stamp, at_rest=at_rest, heard=self._is_heard)
@@ -239,17 +246,14 @@ class ControlMode(ObserveMode):
             problems.append(f"No controller listens on {self._output.topic}: check command_topic.")
         return problems
 
-    def _hindrance(self) -> str:
-        if self._loop.status.stopped or (self._loop.engaged and self._output.count):
-            return ""
-        status = self._status()
-        return f"The loop does not have the arm. {status.text if status else ''}".strip()
+    @property
+    def _has_commanded(self) -> bool:
+        return self._output.count > 0
+
+    def _check_reset(self) -> None:
+        self._ownership.check_reset()
 
     def _reset(self, request: Trigger.Request) -> str:
-        if self._leaving:
-            raise RefusedError("The adaptation node is stopping.")
-        self._gate.reset()
-        self._ownership.check_reset()
         answer = super()._reset(request)
         self._ownership.claim()
         return answer

@@ -1,7 +1,6 @@
 """The loop on ROS topics, in observe mode. `ControlMode` adds what control mode needs."""
 
 import math
-import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -66,6 +65,7 @@ class ObserveMode:
         self._state_at: float | None = None  # when the last new state came
         self._stamp: int | None = None  # of the last state that the loop was given
         self._coasted_at = 0.0
+        self._began = 0.0  # the present tick, by `perf_counter`; a pause in it moves that on
         self._seen_status = loop.status
         self._leaving = False
 
@@ -139,10 +139,8 @@ class ObserveMode:
         if self._loop.status is not self._seen_status:
             self._on_status()
         elif self._chores.due(now):
-            let_command_through()
             self._do_chores(now)
         elif stamp is not None and self._telemetry.due(stamp):
-            let_command_through()
             self._telemetry.publish_next(stamp)
         elif self._motion.pending:
             return self._motion.work()
@@ -207,13 +205,13 @@ class ObserveMode:
             self._memory.save()
 
     def _on_state(self, state: ArmState) -> None:
-        began = time.perf_counter()
+        self._began = time.perf_counter()
         if state.stamp != self._stamp:
             self._state_at, self._stamp = self._clock.now, state.stamp
         if self._targets:
             self._targets.catch_up()
         self._step(state)
-        self._statistics.add(state.time, time.perf_counter() - began)
+        self._statistics.add(state.time, time.perf_counter() - self._began)
 
     def _step(self, state: ArmState) -> None:
         self._send(self._loop.step(state.time, state.position, state.velocity, state.effort))
@@ -278,12 +276,16 @@ class ObserveMode:
                 "controller has the arm: the targets of a trajectory controller are not read."
             )
         elif self._feed.newest:
-            problems.append(
-                f"{self._feed.topic} lacks the effort of one or more joints, so neither payload "
-                "nor contact can be seen. Have the driver report it. For position servos, "
-                "calibrate them and set `command_interface: position`."
-            )
+            servos = "For position servos, calibrate them and set `command_interface: position`."
+            problems.append(f"{self._missing_effort} {servos}")
         return problems
+
+    @property
+    def _missing_effort(self) -> str:
+        return (
+            f"{self._feed.topic} lacks the effort of one or more joints, so neither payload nor "
+            "contact can be seen. Have the driver report it."
+        )
 
     @property
     def _has_effort(self) -> bool:
@@ -315,11 +317,6 @@ class ObserveMode:
         center, inertia = np.array([point.x, point.y, point.z]), np.reshape(request.inertia, (3, 3))
         self._loop.set_payload(Payload(request.mass, center, inertia))
         return f"The payload is {request.mass:g} kg."
-
-
-def let_command_through() -> None:
-    """Linux often wakes the command's reader on our core, where it would wait for our next job."""
-    os.sched_yield()
 
 
 def _answering(action: Callable[[Any], str]) -> Callable[[Any, Any], Any]:

@@ -11,7 +11,6 @@ from statistics import median
 from typing import Any
 
 from rclpy.node import Node
-from std_srvs.srv import Trigger
 
 from simreal_ros.configuration.adaptation import AdaptationParameters
 from simreal_ros.configuration.joints import joint_names
@@ -22,7 +21,7 @@ from simreal_ros.errors import InputError, RefusedError
 from simreal_ros.handover.rate_gate import RateGate
 from simreal_ros.logs.assembler import ArmState
 from simreal_ros.loop.control_loop import ControlLoop
-from simreal_ros.nodes.adaptation.observe_mode import ObserveMode
+from simreal_ros.nodes.adaptation.commanding_mode import CommandingMode
 from simreal_ros.nodes.robot.horizons import ControllerParameters, ControllerState, HorizonOutput
 from simreal_ros.nodes.robot.streams import StateFeed
 from simreal_ros.nodes.runtime.clock import NANOSECONDS, Every
@@ -39,7 +38,7 @@ _LONGEST_EXIT = 3.0  # s of waiting for the arm to rest
 _NO_OTHER_CONTROLLER = {"position_controller": "", "trajectory_controller": ""}
 
 
-class StreamingMode(ObserveMode):
+class StreamingMode(CommandingMode):
     """Gives the loop every state that has waited, and then sends at most one horizon."""
 
     _REFUSAL = "Control through command_interface trajectory is refused."
@@ -174,8 +173,7 @@ class StreamingMode(ObserveMode):
             if cause := self._unfit or self._inactive():
                 loop.stop(Reason.CONTROLLER, f"{cause} Afterwards, call simreal/reset.")
                 loop.engaged = not self._inactive()
-            elif not loop.status.stopped and (cause := self._gate.fallen()):
-                loop.stop(Reason.STALE_STATE, cause)
+            self._stop_if_states_are_slow()
         elif self._gate.open and not (self._leaving or self._unready):
             loop.engaged = not self._controller_obstacle()
 
@@ -248,22 +246,13 @@ class StreamingMode(ObserveMode):
                     "control_msgs is not installed, so the robot's speed scaling is not followed."
                 )
             if self._feed.newest and not self._has_effort:
-                problems.append(
-                    f"{self._feed.topic} lacks the effort of one or more joints, so neither "
-                    "payload nor contact can be seen. Have the driver report it."
-                )
+                problems.append(self._missing_effort)
         return problems
 
-    def _hindrance(self) -> str:
-        if self._loop.status.stopped or (self._loop.engaged and self._output.count):
-            return ""
-        status = self._status()
-        return f"The loop does not have the arm. {status.text if status else ''}".strip()
+    @property
+    def _has_commanded(self) -> bool:
+        return self._output.count > 0
 
-    def _reset(self, request: Trigger.Request) -> str:
-        if self._leaving:
-            raise RefusedError("The adaptation node is stopping.")
-        self._gate.reset()
+    def _check_reset(self) -> None:
         if cause := self._inactive() or self._unfit:
             raise RefusedError(f"The cause lasts: {cause}")
-        return super()._reset(request)

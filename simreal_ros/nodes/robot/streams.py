@@ -1,10 +1,10 @@
 """The two topics between us and the arm: joint states in, commands out."""
 
 import math
+import struct
 import time
 from collections.abc import Callable
 
-import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
@@ -129,7 +129,8 @@ class CommandOutput:
 
     def __init__(self, node: Node, topic: str, names: JointNames) -> None:
         self._publisher = node.create_publisher(Float64MultiArray, topic, topics.reliable())
-        self._order = np.array(names.command_order)
+        self._order = names.command_order
+        self._pack = struct.Struct(f"<{len(self._order)}d").pack
         self._prefix = float_array_prefix(len(self._order))
         self.topic: str = self._publisher.topic_name
         self.last: Vector | None = None
@@ -143,9 +144,9 @@ class CommandOutput:
 
     def send(self, command: Vector, stamp: int) -> None:
         """Publish `command`, shape (joints,), in answer to the state with this stamp."""
-        ordered = command.take(self._order)
-        if not math.isfinite(sum(ordered.tolist())):
+        values = command.tolist()
+        if not math.isfinite(sum(values)):
             raise FloatingPointError(f"The command {command} is not finite, and was not sent.")
-        self._publisher.publish(self._prefix + ordered.tobytes())
+        self._publisher.publish(self._prefix + self._pack(*map(values.__getitem__, self._order)))
         self.last, self.answered = command, stamp
         self.count += 1
