@@ -87,7 +87,7 @@ def _run(name: str, options: list[str]) -> int:
         with ending_at_once():
             command = importlib.import_module(f"simreal_ros.cli.{name.replace('-', '_')}").run
     finally:
-        gc.freeze()
+        gc.freeze()  # Nor need the exit visit them, which would take a fifth of a second.
         gc.enable()
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(command)
     parser = typer.main.get_command(app)
@@ -98,8 +98,6 @@ def _run(name: str, options: list[str]) -> int:
         parser.main(options, prog_name=f"simreal {name}")
     except SystemExit as ending:  # How typer always ends, after success too.
         return int(ending.code or 0)
-    finally:
-        gc.unfreeze()  # or the bindings of some libraries report their objects as leaks
     return 0
 
 

@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from simreal_ros.logs.cleaning import BLOCK_ROWS, FIELDS
 from simreal_ros.logs.log import JointLog
@@ -35,20 +36,13 @@ class CsvWriter:
 
     def write(self, *columns: ArrayLike) -> None:
         """Add rows. Each argument is a column of numbers or of text, or (rows, k) of them."""
-        formats: list[str] = []
-        cells: list[list[object]] = []
-        for values in map(np.asarray, columns):
-            for column in (values.T if values.ndim == 2 else values[None]).tolist():
-                if values.dtype.kind in "UO":
-                    formats.append("%s")
-                    cells.append(list(map(_text_cell, column)))
-                else:
-                    formats.append(self._number if formats else "%r")
-                    cells.append(column)
-        if len(formats) != self._width:
-            raise ValueError(f"Got {len(formats)} columns for a header of {self._width}.")
-        row = ",".join(formats) + "\n"
-        self._file.write("".join(map(row.__mod__, zip(*cells, strict=True))).encode())
+        blocks = [np.asarray(values) for values in columns]
+        blocks = [block if block.ndim == 2 else block[:, None] for block in blocks]
+        if (width := sum(block.shape[1] for block in blocks)) != self._width:
+            raise ValueError(f"Got {width} columns for a header of {self._width}.")
+        time, *others = blocks[0][:, :1], blocks[0][:, 1:], *blocks[1:]
+        parts = [_joined(time, "%r"), *(_joined(b, self._number) for b in others if b.shape[1])]
+        self._file.write("\n".join([*map(",".join, zip(*parts, strict=True)), ""]).encode())
 
     def __enter__(self) -> "CsvWriter":
         return self
@@ -70,6 +64,18 @@ def write_csv(path: str | Path, log: JointLog) -> None:
         for start in range(0, len(log.time), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
             writer.write(log.time[rows], *(values[rows] for values in fields.values()))
+
+
+def _joined(block: NDArray[Any], number: str) -> list[str]:
+    """The text of each row of `block`. Estimates change seldom, so a repeated row is reused."""
+    changes = np.ones(len(block), dtype=bool)
+    changes[1:] = (block[1:] != block[:-1]).any(axis=1)
+    rows = block[changes].tolist()
+    if block.dtype.kind in "UO":
+        texts = [",".join(map(_text_cell, row)) for row in rows]
+    else:
+        texts = [*map(",".join([number] * block.shape[1]).__mod__, map(tuple, rows))]
+    return [*map(texts.__getitem__, (changes.cumsum() - 1).tolist())]
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """Runs `simreal` inside the test's process, which saves importing everything again."""
 
+import gc
 import io
 import json
 from contextlib import redirect_stderr, redirect_stdout
@@ -22,4 +23,5 @@ def simreal(*arguments):
     """What `simreal *arguments` exits with and prints. An uncaught exception fails the test."""
     with redirect_stdout(io.StringIO()) as stdout, redirect_stderr(io.StringIO()) as stderr:
         code = dispatch([str(argument) for argument in arguments])
+    gc.unfreeze()  # a command expects to be the last thing in its process
     return Outcome(code, stdout.getvalue(), stderr.getvalue())
