@@ -1,10 +1,14 @@
 """What the seeded campaigns share: their options, their twins and their tables."""
 
 import argparse
-from collections.abc import Iterable, Iterator, Sequence
+import multiprocessing
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from rig import ARMS, FIRST_REPORTED_SEED, Rig
+
+Result = TypeVar("Result")
 
 
 def options(description: str | None, seeds: int) -> argparse.ArgumentParser:
@@ -30,6 +34,18 @@ def rigs(arguments: argparse.Namespace, profile: str) -> Iterator[Rig]:
     residual, keep_in = not arguments.no_residual, arguments.keep_in
     for seed in seeds(arguments):
         yield Rig.calibrated(seed, arguments.arm, profile, residual=residual, keep_in=keep_in)
+
+
+def forked(work: Callable[[], Result]) -> Result:
+    """Run `work` on a copy of this process, so that many trials share one start-up."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sender.send(work()))
+    child.start()
+    sender.close()  # so that a child that fails ends the wait
+    result: Result = receiver.recv()
+    child.join()
+    return result
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

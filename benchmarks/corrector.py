@@ -4,7 +4,7 @@
     python benchmarks/corrector.py real
     python benchmarks/corrector.py speed
 
-Twins are of the default arm, with seeds from 1000. docs/results.md explains each figure.
+Twins are of the default arm. docs/results.md explains each figure.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import numpy as np
 import pinocchio as pin
 from corrector_motions import Path, Room, point_to_point, sines, streamed
 from real_arms import CUTOFFS, DATA, Scored
+from rig import FIRST_REPORTED_SEED
 from scipy.stats import mannwhitneyu
 
 from simreal_ros.arrays import Matrix, Vector
@@ -35,7 +36,6 @@ from simreal_ros.model.uncertainty import DISAGREEMENT, SCORE
 from simreal_ros.simulation import default_arm_path, record
 from simreal_ros.simulation.twin import Twin
 
-FIRST_SEED = 1000
 EACH_KIND = 600.0  # s; six kinds of ordinary work make an hour
 
 
@@ -114,7 +114,9 @@ def twin_figures(prior: ArmModel, profile: str, kind: str, seed: int) -> dict[st
 def twins(count: int, profile: str, kind: str) -> None:
     """Print each figure's median and range."""
     prior = ArmModel.from_urdf(default_arm_path())
-    rows = [twin_figures(prior, profile, kind, FIRST_SEED + index) for index in range(count)]
+    rows = [
+        twin_figures(prior, profile, kind, FIRST_REPORTED_SEED + index) for index in range(count)
+    ]
     print(f"{count} simulated {profile} twins, calibrated on: {kind}")
     for name in rows[0]:
         low, median, high = np.quantile([row[name] for row in rows], [0, 0.5, 1])
@@ -142,9 +144,9 @@ def real() -> None:
 def speed() -> None:
     """Print the time to train on 5 minutes of a worn twin, and the cost of a step."""
     prior = ArmModel.from_urdf(default_arm_path())
-    room = Room.of(motions(prior, "sines", FIRST_SEED)[0])
-    path = sines(room, 300, np.random.default_rng(FIRST_SEED))
-    log = record(Twin(prior.arm, "worn", FIRST_SEED), *path)
+    room = Room.of(motions(prior, "sines", FIRST_REPORTED_SEED)[0])
+    path = sines(room, 300, np.random.default_rng(FIRST_REPORTED_SEED))
+    log = record(Twin(prior.arm, "worn", FIRST_REPORTED_SEED), *path)
     model = calibrate([log], prior, residual=False).model
     left, start = residuals(model, log), time.process_time()
     corrector = Corrector(replace(model, corrector=fit_corrector(model, left)))

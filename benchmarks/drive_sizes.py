@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pinocchio as pin
+from rig import FIRST_REPORTED_SEED
 from scipy.signal import butter, sosfiltfilt
 
 from simreal_ros.calibration.excitation import Request, design_plan
@@ -61,5 +62,5 @@ if __name__ == "__main__":
     default = Arm.from_file(default_arm_path())
     motion = design_plan(default, Request(quick=True)).motion("excitation").sample()
     for profile in ("rigid", "worn"):
-        twin = Twin(default, profile, seed=1000)
+        twin = Twin(default, profile, seed=FIRST_REPORTED_SEED)
         print_sizes(f"`{profile}` twin", default, record(twin, *motion[:3]))

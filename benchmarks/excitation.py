@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from rig import FIRST_REPORTED_SEED
 
 from simreal_ros.calibration.excitation import Request, design_plan, patterns
 from simreal_ros.calibration.excitation.feasibility import Feasibility
@@ -32,7 +33,6 @@ ARMS = {
     "UR5": ROBOTS / "ur_description/urdf/ur5_robot.urdf",
     "Panda": ROBOTS / "panda_description/urdf/panda.urdf",
 }
-SEED = 1000
 DRAWS = 21
 HARMONICS = 5
 
@@ -57,7 +57,7 @@ def random_trajectory(bounds: Bounds, like: Segment, random: np.random.Generator
 
 def compare(name: str, urdf: Path) -> None:
     """Print one arm's row."""
-    model, request = ArmModel.from_urdf(urdf), Request(seed=SEED)
+    model, request = ArmModel.from_urdf(urdf), Request(seed=FIRST_REPORTED_SEED)
     began = time.process_time()
     plan = design_plan(model, request, folder=urdf.parent)
     seconds = time.process_time() - began
@@ -65,7 +65,7 @@ def compare(name: str, urdf: Path) -> None:
     regressor = BaseRegressor(model.arm)
     limits = Feasibility(model, request, LimitSettings(), urdf.parent)
     cycle = next(each for each in plan.motion("excitation").segments if each.name == "cycle")
-    random = np.random.default_rng(SEED)
+    random = np.random.default_rng(FIRST_REPORTED_SEED)
     largest = [random_trajectory(limits.bounds, cycle, random) for _ in range(DRAWS)]
 
     def median_condition(segments: list[Segment]) -> float:

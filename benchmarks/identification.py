@@ -3,7 +3,7 @@
     python benchmarks/identification.py recovery [--twins 20]
     python benchmarks/identification.py speed
 
-Both use `rigid` twins of the default arm, with seeds from 1000, playing the quick excitation plan.
+Both use `rigid` twins of the default arm, playing the quick excitation plan.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from rig import FIRST_REPORTED_SEED
 
 from simreal_ros.arrays import Vector
 from simreal_ros.calibration import calibrate
@@ -26,8 +27,6 @@ from simreal_ros.logs.samples import select
 from simreal_ros.model.arm_model import ArmModel
 from simreal_ros.simulation import default_arm_path, record
 from simreal_ros.simulation.twin import Twin
-
-FIRST_SEED = 1000
 
 
 def true_value(estimate: Estimate, truth: ArmModel, pose: Vector) -> float:
@@ -47,7 +46,7 @@ def true_value(estimate: Estimate, truth: ArmModel, pose: Vector) -> float:
 def recovery(prior: ArmModel, waypoints: tuple, twins: int) -> None:
     """Errors of the parameters that the data determined, and coverage of all intervals."""
     errors, covered, timing = defaultdict(list), defaultdict(list), []
-    for seed in range(FIRST_SEED, FIRST_SEED + twins):
+    for seed in range(FIRST_REPORTED_SEED, FIRST_REPORTED_SEED + twins):
         twin = Twin(prior.arm, "rigid", seed)
         log, truth = record(twin, *waypoints, commands=True), twin.true_model()
         result = calibrate([log], prior, residual=False)
@@ -69,7 +68,7 @@ def recovery(prior: ArmModel, waypoints: tuple, twins: int) -> None:
 
 def speed(prior: ArmModel, waypoints: tuple) -> None:
     """CPU time and peak memory of the whole command, from CSV to report."""
-    lap = record(Twin(prior.arm, "rigid", FIRST_SEED), *waypoints)
+    lap = record(Twin(prior.arm, "rigid", FIRST_REPORTED_SEED), *waypoints)
     calibrate([lap], prior, residual=False)  # fills the kernels' cache
     for seconds in (60, 600):
         with tempfile.TemporaryDirectory() as folder:
@@ -97,7 +96,7 @@ def main() -> None:
     parser.add_argument("--twins", type=int, default=20)
     options = parser.parse_args()
     prior = ArmModel.from_urdf(default_arm_path())
-    plan = design_plan(prior.arm, Request(quick=True, seed=FIRST_SEED))
+    plan = design_plan(prior.arm, Request(quick=True, seed=FIRST_REPORTED_SEED))
     waypoints = tuple(plan.motion("excitation").sample()[:3])
     if options.campaign == "speed":
         speed(prior, waypoints)

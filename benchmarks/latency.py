@@ -135,9 +135,8 @@ def plot(trips: dict[str, RoundTrips], path: Path) -> None:
 
 def calibrated_model(folder: Path) -> Path:
     """Made in another process, so that this one stays small and has no threads of JAX's."""
-    program = (
-        f"import pathlib, rig; rig.Rig.calibrated(1000, keep_in=pathlib.Path({str(folder)!r}))"
-    )
+    arguments = f"rig.FIRST_REPORTED_SEED, keep_in=pathlib.Path({str(folder)!r})"
+    program = f"import pathlib, rig; rig.Rig.calibrated({arguments})"
     subprocess.run([sys.executable, "-c", program], cwd=HERE, check=True)
     return next(folder.iterdir())
 

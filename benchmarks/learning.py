@@ -16,7 +16,7 @@ import numpy as np
 from campaign import print_table
 from contact import calibrated, described, detected, pushes, statuses
 from real_arms import DATA, SCORED
-from rig import TWO_KILOGRAMS, Rig, point_to_point, sines
+from rig import FIRST_REPORTED_SEED, TWO_KILOGRAMS, Rig, point_to_point, sines
 
 from simreal_ros import ArmModel, ControlLoop, LoopSettings, Payload, Reason
 from simreal_ros.estimation.learned import INTERVAL_SIGMAS
@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("study", choices=["real", "pushes", "tare"])
     parser.add_argument("arms", nargs="*", default=list(SCORED))
     parser.add_argument("--keep-in", type=Path, help="a folder in which calibrations are reused")
-    parser.add_argument("--first-seed", type=int, default=3000)
+    parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--profile", default="rigid")
     parser.add_argument("--off", action="store_true", help="`tare` without learning")

@@ -31,7 +31,7 @@ ARMS = {
     "ur5": ROBOTS / "ur_description/urdf/ur5_robot.urdf",
     "panda": ROBOTS / "panda_description/urdf/panda.urdf",
 }
-FIRST_REPORTED_SEED = 1000  # lower seeds are for tuning and tests
+FIRST_REPORTED_SEED = 5000  # lower ones are for tuning and tests, or were seen in development
 TWO_KILOGRAMS = Payload(2.0, np.array([0.02, -0.01, 0.06]), np.diag([0.004, 0.005, 0.003]))
 _REACH = 0.4  # rad each side of the start
 _RATE = 100.0  # Hz, of waypoints

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from child_nodes import node, running
 from rclpy.node import Node
+from rig import FIRST_REPORTED_SEED
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
@@ -30,7 +31,6 @@ from simreal_ros.nodes.runtime.waypoints import trajectory_message
 from simreal_ros.safety.fallback import REST_SPEED
 from simreal_ros.simulation import default_arm_path
 
-FIRST_SEED = 1000
 REACH, DURATION = 0.8, 1.2  # rad and s: a cubic whose peak speed is 1 rad/s
 WATCHED = 1.5  # s after the signal
 
@@ -111,7 +111,7 @@ def main() -> None:
     print("| signal | HOLD after, ms | furthest joint, rad | at rest after, s |\n|---|---|---|---|")
     with private_ros():
         for number in (signal.SIGKILL, signal.SIGSTOP, signal.SIGINT):
-            seeds = range(FIRST_SEED, FIRST_SEED + options.twins)
+            seeds = range(FIRST_REPORTED_SEED, FIRST_REPORTED_SEED + options.twins)
             hold, travel, rest = np.max([trial(number, s, options.lockstep) for s in seeds], axis=0)
             print(f"| {number.name} | {1e3 * hold:.0f} | {travel:.3f} | {rest:.2f} |", flush=True)
 

@@ -9,19 +9,18 @@ an ideal detector would have kept them.
 
 import argparse
 import json
-import multiprocessing
 import re
 import sys
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from campaign import options, print_table, seeds
+from campaign import forked, options, print_table, seeds
 from rig import Rig
 from single_fault_cases import Case, cases
 from single_fault_trials import Outcome, Scene, trial
@@ -66,23 +65,11 @@ def _runs(arguments: argparse.Namespace, profile: str, done: set[Case]) -> Itera
         rig = Rig.calibrated(seed, arguments.arm, profile, residual=residual, keep_in=keep_in)
         scene = Scene(rig, onset, loaded=loaded, convention=convention)
         for case in members:
-            outcome = _forked(partial(trial, scene, case, hand_over=not arguments.no_hand_over))
+            outcome = forked(partial(trial, scene, case, hand_over=not arguments.no_hand_over))
             run = {"profile": profile, "seed": seed, "loaded": loaded, "case": asdict(case)}
             if not (outcome.safe or arguments.no_hand_over):
-                run["ideal"] = asdict(_forked(partial(trial, scene, case, ideal=True)))
+                run["ideal"] = asdict(forked(partial(trial, scene, case, ideal=True)))
             yield run | {"outcome": asdict(outcome)}
-
-
-def _forked(work: Callable[[], Outcome]) -> Outcome:
-    """Run `work` on a copy of this process, so that many faults share one start-up."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=lambda: sender.send(work()))
-    child.start()
-    sender.close()
-    outcome: Outcome = receiver.recv()
-    child.join()
-    return outcome
 
 
 def _read(results: Path) -> list[Run]:

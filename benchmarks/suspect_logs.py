@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 from campaign import print_table
-from rig import ARMS
+from rig import ARMS, FIRST_REPORTED_SEED
 
 from simreal_ros.arrays import Matrix
 from simreal_ros.calibration.plausibility import find_suspicions
@@ -36,7 +36,6 @@ from simreal_ros.simulation import record
 from simreal_ros.simulation.twin import Twin
 
 DATA = Path(os.environ.get("SIMREAL_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
-FIRST_SEED = 3000
 GROUPS = ("all signal faults", "all physical faults", "all unknown faults", "all sound logs")
 REAL_ARMS = ("gen3", "lwr4", "panda", "tiago", "tx40", "ur10")
 
@@ -250,7 +249,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="training logs, and seeds from 0")
     parser.add_argument("--verbose", action="store_true", help="print each wrong finding")
     arguments = parser.parse_args()
-    first = 0 if arguments.tuning else FIRST_SEED
+    first = 0 if arguments.tuning else FIRST_REPORTED_SEED
     sets = {
         "Twins (simulated)": twin_logs(range(first, first + arguments.twins)),
         "Real arms": real_logs(arguments.tuning),

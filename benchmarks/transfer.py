@@ -6,7 +6,6 @@ has no gravity, plain PD is given the model's gravity torque, which is the calib
 """
 
 import json
-import multiprocessing
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from campaign import options, print_table, seeds
+from campaign import forked, options, print_table, seeds
 from rig import Rig
 
 from simreal_ros.arrays import Matrix, Vector
@@ -188,7 +187,7 @@ def trials(
         runs = {
             "simulator": in_simulator(rig.arm, settings, episode),
             "plain": through_pd(_twin(rig, setup), rig.model, settings, episode),
-            "simreal": _in_a_fork(partial(through_loop, *started[setup], episode)),
+            "simreal": forked(partial(through_loop, *started[setup], episode)),
         }
         yield name, {way: _figures(run, runs["simulator"].position) for way, run in runs.items()}
 
@@ -197,17 +196,6 @@ def _twin(rig: Rig, scenario: Scenario) -> Twin:
     twin = Twin(rig.arm, rig.profile, rig.seed)
     twin.set_payload(Payload.point(scenario.payload, (0.0, 0.0, 0.05)))
     return twin
-
-
-def _in_a_fork(work: Callable[[], Run]) -> Run:
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=lambda: sender.send(work()))
-    child.start()
-    sender.close()  # so that a child that fails ends the wait
-    run = receiver.recv()
-    child.join()
-    return run
 
 
 def _figures(run: Run, simulated: Matrix) -> dict[str, Any]:
