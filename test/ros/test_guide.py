@@ -23,6 +23,7 @@ from support.twins import ROBOTS
 
 CHECKOUT = Path(__file__).parents[2]
 LONG = 1200.0  # s, for a recording or a calibration on a busy computer
+UR_CONTROLLER = "scaled_joint_trajectory_controller"
 REHEARSAL = "rehearsing.md", "## Only the robot", "## With our nodes"
 
 
@@ -112,6 +113,9 @@ class User:
         self._await("HOLD (operator)")
 
     def _reset(self, words):
+        """The stop has ended the UR's program, and with it the controller."""
+        self._await("is inactive")
+        self.run(["ros2", "run", "controller_manager", "spawner", UR_CONTROLLER])
         before = len(self.running.output)
         self.run(words)
         self._await("NOMINAL", after=before)
@@ -123,11 +127,11 @@ def test_the_guide_leads_from_init_to_control_and_ctrl_c(processes):
     for words in commands_in("your-arm.md", "## 1.", "## MoveIt"):
         user.follow(words)
     assert "--mode control" in " ".join(user.running.command)
-    assert "scaled_joint_trajectory_controller commands position" in user.running.output
+    assert f"{UR_CONTROLLER} commands position" in user.running.output
     user.ctrl_c()
     user.run(["simreal", "check", "--config", "robot.yaml", "--mode", "control"])
 
-    assert "scaled_joint_trajectory_controller has the arm" in " ".join(user.said["check"].split())
+    assert f"{UR_CONTROLLER} has the arm" in " ".join(user.said["check"].split())
     assert "Delay" in user.said["calibrate"]
     assert "warning" not in user.said["calibrate"]
     user.robot.ctrl_c()
