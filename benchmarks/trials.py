@@ -34,10 +34,14 @@ def tracking_error(rig: Rig, motion: str, duration: float = 8.0, **settings: Any
         return math.inf
     trajectory = MOTIONS[motion](loop.tracking().reference_position, duration, rig.seed)
     loop.follow(trajectory)
-    position = np.array([twin.truth().position for _ in ticks(loop, twin, duration)])
+    position = []
+    for _ in ticks(loop, twin, duration):
+        if loop.status.stopped:
+            return math.inf
+        position.append(twin.truth().position)
     time = np.arange(1, len(position) + 1) / twin.rate
-    error = position - CubicSpline(trajectory.time, trajectory.position)(time)
-    return math.inf if loop.status.stopped else float(np.sqrt(np.mean(error**2)))
+    error = np.array(position) - CubicSpline(trajectory.time, trajectory.position)(time)
+    return float(np.sqrt(np.mean(error**2)))
 
 
 def baseline_error(rig: Rig, motion: str, variant: dict[str, Any], duration: float = 8.0) -> float:
