@@ -187,14 +187,20 @@ class CrossChecks:
             self._source = lambda: explained
         if explained or not (self._fallback and self._overpowered):
             return explained or self.status
-        arm, confirmed = self._model.arm, self._fallback.runaway.confirmed
+        arm, runaway = self._model.arm, self._fallback.runaway
         joint, speed, error = self._overpowered
-        if not confirmed.any():
-            return _after(self._before, Finding.OVERPOWERED.status(arm, joint, speed, error))
+        overpowered = _after(self._before, Finding.OVERPOWERED.status(arm, joint, speed, error))
+        if not runaway.confirmed.any():
+            return overpowered
         # Effort that follows the command leaves the encoder to blame.
         finding = Finding.REVERSED_ENCODER if self._sensing.clock[0].has_effort else Finding.RUNAWAY
-        blamed = self.unfollowed_command() or finding.status(arm, int(np.argmax(confirmed)), speed)
-        self._source = lambda: self._disputed or self._explanation or blamed
+        guilty = int(np.argmax(runaway.confirmed))
+        blamed = self.unfollowed_command() or finding.status(arm, guilty, speed)
+        self._source = lambda: (
+            self._disputed
+            or self._explanation
+            or (blamed if runaway.confirmed.any() else overpowered)
+        )
         return blamed
 
     def _review_sensors(self, diagnosis: Diagnosis, *, again: bool) -> None:

@@ -7,6 +7,9 @@ Momentum, M (velocity error), answers to the joint's own torque alone.
 Under the fallback, feedback is cut on such a joint. If it then accelerates no less, the feedback
 was not the cause, and comes back. A joint that gets much faster than it was loses its feedback
 without that evidence, but only for about as long as the robot's brakes take.
+
+A force on an arm that rings can feign all of that, and the arm would then fall. So a joint that
+does not slow down without its feedback gets that back once, and keeps it if it helps.
 """
 
 from collections import deque
@@ -26,12 +29,14 @@ _LEAST_GROWTH = 0.04  # rad/s in a window
 _QUICKENING = 1.2
 _TRIAL_WINDOWS = 4  # the torque-rate limit takes some of them
 _RELIEF = 0.8  # of the greatest growth
+_RETRIAL_WINDOWS = 3
 
 
 class Growth:
     """How the momentum error of each of `count` joints grows from window to window.
 
     Attributes:
+        error: That error in the last window, over the joint's inertia, rad/s.
         latest: Its growth in the last window, over the joint's inertia, rad/s.
         quickening: The joints on which it grows faster and faster.
     """
@@ -39,7 +44,7 @@ class Growth:
     def __init__(self, count: int) -> None:
         self._sum, self._time = np.zeros(count), 0.0
         self._means: deque[Vector] = deque(maxlen=3)
-        self.latest = np.zeros(count)
+        self.error, self.latest = np.zeros((2, count))
         self.quickening: Mask = np.zeros(count, dtype=bool)
 
     def update(self, dt: float, velocity_error: Vector, mass: Matrix) -> bool:
@@ -50,7 +55,8 @@ class Growth:
             return False
         mean = self._sum / self._time
         self._sum[:], self._time = 0.0, 0.0
-        self._means.append(mass @ mean / mass.diagonal())
+        self.error = mass @ mean / mass.diagonal()
+        self._means.append(self.error)
         if len(self._means) != self._means.maxlen:
             return False
         heading = np.sign(self._means[-1])
@@ -78,6 +84,9 @@ class Runaway:
         self._cut: Mask = np.zeros(len(velocity), dtype=bool)
         self.loose: Mask = self._cut.copy()
         self.confirmed: Mask = self._cut.copy()
+        self._retried: Mask = self._cut.copy()
+        self._on_retrial: Mask = self._cut.copy()
+        self._waited, self._error_then, self._gain_when_cut = np.zeros((3, len(velocity)))
 
     def watch(
         self, dt: float, velocity: Vector, planned: Vector, error: Vector, mass: Matrix
@@ -89,6 +98,8 @@ class Runaway:
         paused = escaped & (self._escaped_for < _PAUSE)
         if self._growth.update(dt, velocity - planned, mass):
             self._judge_cuts(self._growth.latest)
+            self._waited *= ~paused  # a joint in its pause has no feedback to be judged
+            self._retry(self._growth.error)
             # An outside force also speeds an arm up faster while its feedback is being taken away.
             self._cut |= self._growth.quickening & (not paused.any())
         self.loose = self._cut | paused
@@ -103,3 +114,20 @@ class Runaway:
         self._cut &= ~tried | self.confirmed
         self._windows_cut *= self._cut
         self._most_growth = np.where(self._cut, np.maximum(self._most_growth, growth), growth)
+
+    def _retry(self, error: Vector) -> None:
+        """Compare what the momentum `error` gains over some windows without and with feedback."""
+        watched = self._on_retrial | (self.confirmed & ~self._retried)
+        self._error_then = np.where(self._waited == 0, error, self._error_then)
+        gain = np.sign(self._error_then) * (error - self._error_then)
+        due = self._waited == _RETRIAL_WINDOWS
+        harmful = due & self._on_retrial & (gain > self._gain_when_cut)
+        driven = due & ~self._retried & (gain >= 0.0) & (np.abs(error) > _LEAST_ERROR)
+        self._gain_when_cut = np.where(driven, gain, self._gain_when_cut)
+        self._error_then = np.where(due, error, self._error_then)
+        self._waited = (watched & ~(due & self._on_retrial)) * np.where(due, 1, self._waited + 1)
+        self._on_retrial = (self._on_retrial & ~due) | driven
+        self._retried |= driven
+        self.confirmed = (self.confirmed & ~driven) | harmful
+        self._cut = (self._cut & ~driven) | harmful
+        self._windows_cut *= self._cut
