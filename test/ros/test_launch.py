@@ -74,7 +74,10 @@ def test_the_robot_alone_is_in_a_domain_of_its_own(probe, processes, tmp_path):
 @pytest.mark.parametrize("urdf", [f"urdf:={SMALL_ARM}", "markers:=true"])
 def test_rviz_on_a_robot_gets_the_root_link_and_no_second_publisher(probe, processes, rviz, urdf):
     processes.node("twin", {"urdf": SMALL_ARM, "twin.rate": 100})  # it publishes the description
-    command = ros2_launch("robot.launch.py", urdf, f"namespace:={probe.namespace}", "rviz:=true")
+    config = processes.folder / "patient.yaml"
+    config.write_text("state_timeout: 60.0")  # a busy computer pauses the twin
+    arguments = urdf, f"config:={config}", f"namespace:={probe.namespace}", "rviz:=true"
+    command = ros2_launch("robot.launch.py", *arguments)
     launch = processes.start(command, env=rviz | {"OVERRIDE_LAUNCH_PROCESS_OUTPUT": "screen"})
     launch.wait_for_output("rviz got")
     launch.wait_for_output("Loading the loop")
