@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Vector
+from simreal_ros.arrays import Matrix, Vector
 from simreal_ros.estimation.learned import Learned
 from simreal_ros.estimation.torque_observer import BALANCE, DIRECTION, SLACK, SLOW, TorqueObserver
 from simreal_ros.kernels import fill, kernel, table
@@ -28,9 +28,11 @@ _ARM_SHARE = 0.01  # of the largest drive's: a wrist's sensor keeps an offset af
 _JITTER_SIGMAS = 7.0
 _FADING_FRICTION = 0.25  # of the slack: friction falls as a joint begins to slide
 _DRIFT = 0.25  # of the threshold, in `_MEMORY`
-_ONSET = 0.25  # of the threshold; before that, a joint may creep either way as its servo settles
+_ONSET = 0.5  # of the threshold; before that, a joint may creep or slip as its servo settles
 _SETTLING_TIME, _LONGEST_TOUCH, _MEMORY = 0.3, 2.0, 2.0  # s
-_LAG = 0.09  # s, of the slow band: the displacement must lag as the torque does
+# The displacement must lag as the slow band does. A low-pass would draw an earlier slip out.
+_LAGS = (0.07, 0.11)  # s ago, between which positions are averaged
+_KEPT = 16  # positions, at 100 Hz at most
 _STILL, _LEFT, _YIELDED = 1e-3, 1e-2, 2e-5  # rad
 
 
@@ -57,13 +59,14 @@ class Rest(NamedTuple):
 
     joints: Sequence[Resting]
     stay: Sequence[Stay]  # one row
+    recent: Matrix  # positions, the newest first; shape (joints, kept)
 
     @classmethod
     def of(cls, size: Vector) -> "Rest":
         """For drives of this `size`, Nm."""
         joints = table(Resting, len(size))
         fill(joints, least_threshold=np.maximum(_OWN_SHARE * size, _ARM_SHARE * size.max()))
-        return cls(joints, table(Stay, 1))
+        return cls(joints, table(Stay, 1), np.zeros((len(size), _KEPT)))
 
 
 @kernel
@@ -79,7 +82,7 @@ def watch_rest(
     stay = rest.stay[0]
     settled, left, pushed = stay.still_for >= _SETTLING_TIME, False, False
     for index, joint in enumerate(rest.joints):
-        joint.smooth_position += (position[index] - joint.smooth_position) * dt / (dt + _LAG)
+        joint.smooth_position = _lagged(rest.recent[index], position[index], dt)
         change = _torque(observer, index) - joint.torque
         noise = _JITTER_SIGMAS * math.sqrt(observer.joints[index].jitter)
         friction = _FADING_FRICTION * observer.stages[SLOW, index, SLACK]
@@ -104,10 +107,22 @@ def watch_rest(
     for index, joint in enumerate(rest.joints):
         change, most = _torque(observer, index) - joint.torque, _DRIFT * joint.threshold
         if left:
-            joint.smooth_position = position[index]
+            joint.smooth_position = rest.recent[index, :] = position[index]
         share = blend if left else blend * most / max(abs(change), most)
         joint.position += share * (joint.smooth_position - joint.position)
         joint.torque += share * change
+
+
+@kernel
+def _lagged(recent: Vector, position: float, dt: float) -> float:
+    """Add `position` to the `recent` ones, which are `dt` s apart, and return the lagging mean."""
+    for age in range(_KEPT - 1, 0, -1):
+        recent[age] = recent[age - 1]
+    recent[0], total = position, 0.0
+    first, last = min(round(_LAGS[0] / dt), _KEPT - 1), min(round(_LAGS[1] / dt), _KEPT - 1)
+    for age in range(first, last + 1):
+        total += recent[age]
+    return total / (last + 1 - first)
 
 
 @kernel

@@ -100,11 +100,12 @@ def test_at_rest_a_bare_urdf_tells_a_light_push_from_a_drive_that_strains(compli
     assert not in_contact(replayed(log, BARE, learning={"enabled": False})).any()
 
 
-def test_a_joint_that_crept_one_way_and_then_strains_the_other_is_not_pushed():
+@pytest.mark.parametrize("since", [0.0, 1.92])
+def test_a_joint_that_slid_one_way_and_then_strains_the_other_is_not_pushed(since):
     """A position controller that reverses winds its torque up against static friction."""
     log = exact_log(*held(4.0))
-    torque, ramp = tool_torque(log, (0.0, 10.0, 0.0)), np.clip((log.time - 2.0) / 0.4, 0.0, 1.0)
-    creep = 6e-4 * np.sign(torque) * np.clip(log.time / 2.0, 0.0, 1.0)[:, None]
+    torque, ramp = tool_torque(log, (0.0, 10.0, 0.0)), np.clip((log.time - 2.0) / 0.2, 0.0, 1.0)
+    creep = 6e-4 * np.sign(torque) * np.interp(log.time, [since, 1.95], [0.0, 1.0])[:, None]
     strain = torque * ramp[:, None]
     log = replace(log, position=log.position + creep - 1e-5 * strain, effort=log.effort - strain)
     assert not in_contact(replayed(log, BARE)).any()
