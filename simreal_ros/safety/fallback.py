@@ -202,7 +202,8 @@ class Fallback:
         self._position = position
         self._speed += (1.0 - math.exp(-dt / 0.03)) * (velocity - self._speed)
         bandwidth = usable_bandwidth(self._gains.bandwidth, self._model, self._period)
-        bandwidth *= max(self._softness, min(_SOFTEST / bandwidth, 0.5))
+        softness = max(self._softness, min(_SOFTEST / bandwidth, 0.5))
+        bandwidth *= softness
 
         share = self._envelope.feedback_share
         mass = self._feedback_mass(position)
@@ -210,9 +211,8 @@ class Fallback:
         if settling and self._touching:
             self._give_way(dt, target - position)
         error = target - self._given_way * self._heading - position
-        self.error = error = self._slip(
-            error, bandwidth**2 * share * self._momentum_mass.diagonal()
-        )
+        stiffness = bandwidth**2 * share * self._momentum_mass.diagonal()
+        self.error = error = self._slip(error, stiffness, softness)
         self.runaway.watch(dt, velocity, speed, error, self._momentum_mass)
         # Predicting from the last correction filters the noise without the lag of a low-pass.
         self.velocity_error -= dt * share * self._correction
@@ -300,9 +300,14 @@ class Fallback:
         self._given_way += (1.0 - math.exp(-dt / _YIELD_TIME)) * lag
         np.minimum(self._given_way, travel + _YIELD_TRAVEL, out=self._given_way)
 
-    def _slip(self, error: Vector, stiffness: Vector) -> Vector:
-        """Let the held pose follow a joint that it cannot move, so that no spring is wound up."""
-        longest = np.minimum(2.0 * self._envelope.torque / stiffness, self._longest_error)
+    def _slip(self, error: Vector, stiffness: Vector, softness: float) -> Vector:
+        """Let the held pose follow a joint that it cannot move, so that no spring is wound up.
+
+        A softened spring may stretch to the same torque, or a mere payload would drag it along.
+        """
+        longest = np.minimum(
+            2.0 * self._envelope.torque / stiffness, self._longest_error / softness**2
+        )
         self._slipped = np.clip(self._slipped, error - longest, error + longest)
         return error - self._slipped
 

@@ -1,16 +1,20 @@
-"""The fallback's check of its own feedback, on a single mass with a PD that comes 5 ms late."""
+"""A hold under a force that it did not expect."""
 
 from collections import deque
 
 import numpy as np
+import pytest
 
+from simreal_ros.model.home import home_pose
+from simreal_ros.safety.fallback import Fallback
 from simreal_ros.safety.runaway import Runaway
+from simreal_ros.safety.settings import GainSettings, LimitSettings
 
 DT, BANDWIDTH = 0.001, 10.0
 
 
 def held(force, sign=1.0, speed=0.0):
-    """The travel, and for each step whether the feedback was found guilty."""
+    """One mass under a PD that is 5 ms late: its travel, and when the PD was found guilty."""
     runaway, late = Runaway(np.zeros(1)), deque([0.0] * 5)
     position, guilty = 0.0, []
     for time in np.arange(0.0, 1.0, DT):
@@ -36,3 +40,16 @@ def test_reversed_feedback_that_was_given_back_is_cut_for_good():
     _, guilty = held(lambda _: 0.5, sign=-2.0, speed=0.02)
     assert np.count_nonzero(np.diff(guilty)) == 3
     assert guilty[-1]
+
+
+def test_a_hold_that_was_softened_bears_as_much_before_it_gives_way(known_rig):
+    model, rest = known_rig.model, np.zeros(7)
+    home, torques = home_pose(model.arm), []
+    for swinging in (False, True):
+        fallback = Fallback(model, GainSettings(), LimitSettings())
+        fallback.start(home, rest, None, np.zeros(10), swinging=swinging)
+        for _ in range(50):
+            fallback.step(DT, home + 0.5 * np.eye(7)[3], rest)
+        torques.append(fallback.feedback[3])
+    assert torques[0] < -10.0
+    assert torques[1] == pytest.approx(torques[0], rel=0.1)
