@@ -19,27 +19,29 @@ from simreal_ros.logs.log import JointLog
 from simreal_ros.model.arm import Arm
 from simreal_ros.operation.presets import PRESETS
 from simreal_ros.simulation import default_arm_path, record
-from simreal_ros.simulation.closed_loop import run, ticks
+from simreal_ros.simulation.closed_loop import start, ticks
 from simreal_ros.simulation.twin import Twin
 
 _SEEDS = range(FIRST_REPORTED_SEED, FIRST_REPORTED_SEED + 2)
 _EXTRA = (0.0, 0.02)  # s
-_STARTING = 1.5  # s
 
 
-def error_of(model: ArmModel, twin: Twin, chirp: Motion, extra: float) -> float:
-    """Measured minus true delay and lag, ms; NaN if none was found or the arm left NOMINAL."""
+def error_of(model: ArmModel, twin: Twin, chirp: Motion, extra: float) -> str:
+    """Measured minus true delay and lag in ms, or why there is no such figure."""
     twin.faults.delay(extra)
     loop = ControlLoop(model, LoopSettings(mode="control", gains={"bandwidth": CHIRP_BANDWIDTH}))
-    run(loop, twin, _STARTING)
+    start(loop, twin)
+    if loop.status.stopped:
+        return f"Stopped at the start. {loop.status.text}"
     loop.follow(Trajectory(*chirp.sample()))
     commands = (torque for torque in ticks(loop, twin, chirp.duration) if torque is not None)
     rows = [(*twin.state()[:4], torque.copy()) for torque in commands]
     log = JointLog(twin.joints, *map(np.array, zip(*rows, strict=True)))
     found, own = command_response(model, [log]), twin.hardware
     if found is None or loop.status.state != State.NOMINAL:
-        return np.nan
-    return 1e3 * (found.delay + found.lag - (own.delay + own.lag + own.state_delay + extra))
+        return f"No delay was found. {loop.status.text}"
+    true = own.delay + own.lag + own.state_delay + extra
+    return f"{1e3 * (found.delay + found.lag - true):+.1f}"
 
 
 def main() -> None:
@@ -57,7 +59,7 @@ def main() -> None:
                 error_of(model, Twin(arm, "worn", seed, **robot), plan.motion("chirp"), extra)
                 for extra in _EXTRA
             )
-            rows.append([name, seed, *(f"{error:+.1f}" for error in errors)])
+            rows.append([name, seed, *errors])
     print("Simulated: error of delay and lag together, ms\n")
     print_table(["preset", "seed", "own delay", "20 ms more"], rows)
 
