@@ -133,7 +133,8 @@ def main() -> None:
         parser.error(f"No recordings in {DATA}: set SIMREAL_DATA (see docs/data.md).")
     if options.splits:
         for name in options.arms:
-            if name != "tx40":  # its 5 s are too short to cut up
+            # The TX40's 5 s are too short to cut up, and parts of the TIAGo's have no wrist effort.
+            if name not in ("tx40", "tiago"):
                 print(name, np.round(sorted(split_ratios(name)), 2), flush=True)
         return
     ways = ["identified", *["with corrector"] * options.residual, "from positions alone"]

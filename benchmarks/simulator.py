@@ -56,10 +56,10 @@ def simulators(rig: Rig) -> dict[str, ArmModel]:
 
 
 def exports(rigs: Sequence[Rig]) -> Iterator[str]:
-    """The largest difference from the model's rigid-body torque, in 100 random states."""
+    """The largest difference from the torque of the model's links, in 100 random states."""
     worst = np.zeros(2)
     for rig in rigs:
-        arm, random = rig.model.arm, np.random.default_rng(rig.seed)
+        arm, random = rig.model.arm.with_springs(None), np.random.default_rng(rig.seed)
         reloaded = Arm(export_urdf(rig.model).text, arm.joints)
         model = mujoco.MjModel.from_xml_string(export_mjcf(rig.model).text)
         data, torque = mujoco.MjData(model), np.zeros(model.nv)
