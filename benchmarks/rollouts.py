@@ -188,7 +188,7 @@ class Differenced(Shooting):
                 (self.unknowns.mechanism(v, False), self.unknowns.timing(v)) for v in moved
             ]
         start, timing = rollout.states[0], self.unknowns.timing(values)
-        torque = cache(lambda when: window.part.input(window.start, STEP, window.steps, when)[0])
+        torque = cache(lambda when: window.part.torque(window.start, STEP, window.steps, when)[0])
         nudges = np.r_[np.full(len(start), 1e-8), self._nudges]
         runs = [(rollout.mechanism, start + 1e-8 * unit, timing) for unit in np.eye(len(start))]
         runs += [(mechanism, start, when) for mechanism, when in self._moved]
