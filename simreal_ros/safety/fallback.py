@@ -303,11 +303,14 @@ class Fallback:
     def _slip(self, error: Vector, stiffness: Vector, softness: float) -> Vector:
         """Let the held pose follow a joint that it cannot move, so that no spring is wound up.
 
-        A softened spring may stretch to the same torque, or a mere payload would drag it along.
+        A softened spring may stretch further, or a mere payload would drag the joint along.
         """
-        longest = np.minimum(
-            2.0 * self._envelope.torque / stiffness, self._longest_error / softness**2
-        )
+        longest, arm = self._longest_error, self._model.arm
+        if softness < 1.0:
+            weight = np.abs(arm.gravity @ arm.tool_jacobian(self._position)[:3])
+            needed = self._envelope.payload * weight / stiffness
+            longest = np.clip(needed, longest, longest / softness**2)
+        longest = np.minimum(2.0 * self._envelope.torque / stiffness, longest)
         self._slipped = np.clip(self._slipped, error - longest, error + longest)
         return error - self._slipped
 

@@ -42,14 +42,14 @@ def test_reversed_feedback_that_was_given_back_is_cut_for_good():
     assert guilty[-1]
 
 
-def test_a_hold_that_was_softened_bears_as_much_before_it_gives_way(known_rig):
-    model, rest = known_rig.model, np.zeros(7)
-    home, torques = home_pose(model.arm), []
-    for swinging in (False, True):
-        fallback = Fallback(model, GainSettings(), LimitSettings())
-        fallback.start(home, rest, None, np.zeros(10), swinging=swinging)
-        for _ in range(50):
-            fallback.step(DT, home + 0.5 * np.eye(7)[3], rest)
-        torques.append(fallback.feedback[3])
-    assert torques[0] < -10.0
-    assert torques[1] == pytest.approx(torques[0], rel=0.1)
+def test_a_hold_that_was_softened_bears_a_payload_before_it_gives_way(known_rig):
+    model, rest, elbow = known_rig.model, np.zeros(7), 3
+    home, limits = home_pose(model.arm), LimitSettings(rated_payload=6.0)
+    pose = home + 0.5 * np.eye(7)[elbow]
+    fallback = Fallback(model, GainSettings(bandwidth=20.0), limits)
+    fallback.start(home, rest, None, np.zeros(10), swinging=True)
+    for _ in range(50):
+        fallback.step(DT, pose, rest)
+    weight = 6.0 * 9.81 * abs(model.arm.tool_jacobian(pose)[2, elbow])
+    assert fallback.error[elbow] < -0.15
+    assert -fallback.feedback[elbow] == pytest.approx(weight, rel=0.15)
