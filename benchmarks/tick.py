@@ -26,6 +26,7 @@ from simreal_ros.calibration import calibrate
 from simreal_ros.loop.tick import Tick
 from simreal_ros.model.home import home_pose
 from simreal_ros.simulation import record
+from simreal_ros.simulation.closed_loop import run
 from simreal_ros.simulation.twin import Twin
 
 _START, _TICKS, _TURN = 1100, 30_000, 500  # states before the motion, in it, and in a row
@@ -67,9 +68,10 @@ def rnea_times(model: ArmModel) -> Iterator[Vector]:
         yield np.array([_timed(ten_calls) / 10 for _ in range(_TURN // 10)])
 
 
-def parts(model: ArmModel) -> dict[str, float]:
-    """The median time of each stage of a tick, in s, on an arm that is weighing its payload."""
-    loop, twin = ControlLoop(model, LoopSettings(mode="control")), Twin(model.arm)
+def parts(rig: Rig) -> dict[str, float]:
+    """The median time of each stage of a tick, in s, with a moving twin between the ticks."""
+    loop, twin = rig.start()
+    loop.follow(sines(loop.tracking().reference_position, 3.0, rig.seed))
     times: dict[str, list[float]] = {}
     tick: Tick = loop._tick  # noqa: SLF001
     stages = {
@@ -83,9 +85,7 @@ def parts(model: ArmModel) -> dict[str, float]:
     }
     for name, (owner, method) in stages.items():
         setattr(owner, method, _logged(getattr(owner, method), times.setdefault(name, [])))
-    states = [twin.step(loop.step(*twin.state()[:4]))[:4] for _ in range(10)]
-    for index in range(1, 900):
-        loop.step(states[-1][0] + index / twin.rate, *states[index % 10][1:])
+    run(loop, twin, 3.0)
     return {name: float(np.median(values)) for name, values in times.items()}
 
 
@@ -156,7 +156,7 @@ def main() -> None:
     print(f"p99 / median {p99[0] / median[0]:.2f} (target 3)")
     print(f"14 joints / 7 {median[2] / median[1]:.2f} (target 2.5)")
     print(f"simreal --help {help_time():.2f} s (target 0.3)\n")
-    print_table(["stage", "µs"], ((name, f"{1e6 * t:.1f}") for name, t in parts(model).items()))
+    print_table(["stage", "µs"], ((name, f"{1e6 * t:.1f}") for name, t in parts(rig).items()))
 
 
 if __name__ == "__main__":
